@@ -1,0 +1,1 @@
+"""Run real, unmodified CUDA on a CPU."""

@@ -1,0 +1,1 @@
+"""The Python facade over the runtime."""

@@ -1,0 +1,1 @@
+"""NVIDIA's compilers: NVRTC, nvcc and ptxas."""
