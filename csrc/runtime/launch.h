@@ -1,0 +1,81 @@
+// Kernel launches.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/grid.h"
+#include "runtime/command.h"
+
+namespace cudaemu {
+
+class Stream;
+using engine::Dim3;
+
+struct LaunchConfig {
+    Dim3 grid, block;
+    Dim3 cluster = {0, 0, 0};  // Zero unless the launch asks for clusters.
+    uint64_t dynamic_shared = 0;
+    bool cooperative = false;
+};
+
+// A kernel of a module, as a launch sees it.
+class Launchable {
+  public:
+    struct Parameter {
+        uint32_t offset, size;
+    };
+
+    // The kernel in one context, for one launch shape.
+    struct Binding {
+        engine::Kernel* kernel = nullptr;
+        const uint64_t* symbols = nullptr;
+        std::shared_ptr<const void> owner;  // Keeps those two alive.
+        Dim3 cluster = {0, 0, 0};           // The launch's, else the kernel's own, else zero.
+        uint64_t resident_blocks = 1;       // On the whole device.
+    };
+
+    virtual ~Launchable() = default;
+
+    virtual std::span<const Parameter> parameters() = 0;
+
+    // Loads the module if need be. Throws the GPU's error if it would refuse the launch.
+    virtual Binding bind(Context& context, const LaunchConfig& config) = 0;
+
+    virtual std::string describe_call_target(Context& context, uint64_t address) = 0;
+};
+
+struct Launch {
+    std::shared_ptr<Launchable> kernel;
+    LaunchConfig config;
+    std::vector<std::byte> parameters;  // Laid out as in the kernel's parameter space.
+
+    // Host memory that this launch alone may use, with `address` equal to `host`. The caller must wait for it.
+    std::vector<engine::Region> borrowed = {};
+
+    // A fault's explanation stays off stderr, since the caller will raise it.
+    bool quiet = false;
+};
+
+// From the C APIs' array with a pointer to each argument.
+std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments);
+
+// Checks the launch, compiles the kernel if need be, and submits it.
+void launch(Stream& stream, Launch launch);
+
+// For graph nodes.
+CommandPtr make_launch(Context& context, Launch launch);
+const Launch& launch_of(const Command& command);
+
+// The launch that a DeviceCall was called from.
+Context& context_of(engine::DeviceThread& thread);
+const Launch& launch_of(engine::DeviceThread& thread);
+
+// From now on, a SIGINT that the program handles also stops the kernels that a thread is waiting for. The wait then
+// throws cudaErrorLaunchTimeout, as a fault.
+void stop_kernels_on_interrupt();
+
+}  // namespace cudaemu

@@ -1,0 +1,92 @@
+// Every allocation that a device can reach, in one address space.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/environment.h"
+
+namespace cudaemu {
+
+class Context;
+
+enum class MemoryKind {
+    // At addresses that the host cannot dereference.
+    device,    // cudaMalloc and pools.
+    variable,  // A module's __device__ variable, or other memory that the program may not free.
+    constant,  // A __constant__ variable, above engine::kConstBase. Kernels cannot write it.
+    heap,      // malloc in a kernel.
+    // At the same address on both sides.
+    managed,
+    managed_variable,
+    pinned,
+    registered,
+};
+
+struct Allocation {
+    uint64_t address = 0;
+    uint64_t size = 0;
+    std::byte* host = nullptr;  // The bytes.
+    MemoryKind kind = MemoryKind::device;
+    Context* context = nullptr;
+    uint64_t id = 0;
+    std::string name;  // A variable's, for messages.
+    unsigned flags = 0;
+    bool writable = true;
+
+    // False while a graph holds the address but has not allocated it, or has freed it.
+    std::atomic<bool> live = true;
+
+    // Whatever must live until the memory is released, such as its place in a pool's accounts.
+    std::shared_ptr<void> owner;
+
+    bool host_visible() const { return kind >= MemoryKind::managed; }
+    bool holds(uint64_t start, uint64_t bytes) const {
+        return start - address <= size && bytes <= size - (start - address);
+    }
+};
+
+struct AllocationOptions {
+    uint64_t alignment = 256;
+    unsigned flags = 0;
+    std::string name = {};
+    std::shared_ptr<void> owner = {};
+};
+
+// Its contents are garbage, not zero. Any thread may call this. Throws cudaErrorMemoryAllocation.
+std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t size, AllocationOptions options = {});
+
+// Lists memory that the caller owns. Throws cudaErrorHostMemoryAlreadyRegistered if it overlaps an allocation.
+std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engine::Region& region, unsigned flags);
+
+// Frees it at once, without waiting for work. False if it was gone already, as it is after a reset.
+bool release(const Allocation& allocation);
+
+// For a reset. Managed variables stay, since host code holds their addresses.
+void release_all(const Context& context);
+
+// The allocation that holds `address`, or null.
+std::shared_ptr<Allocation> find_allocation(uint64_t address);
+
+// What a kernel in `context` can reach at `address`. Fast, and threads do not contend.
+std::optional<engine::Region> find_region(const Context& context, uint64_t address);
+
+// "just past the end of a 4000-byte allocation", "in freed memory"...
+std::string describe_address(const Context& context, uint64_t address);
+
+// Whether `address` is in the range that device allocations come from. Safe in a signal handler.
+bool is_device_address(uint64_t address);
+
+struct MemoryInfo {
+    uint64_t free, total;
+};
+MemoryInfo memory_info(int device);
+
+inline uint64_t address_of(const void* pointer) { return reinterpret_cast<uint64_t>(pointer); }
+inline void* pointer_to(uint64_t address) { return reinterpret_cast<void*>(address); }
+
+}  // namespace cudaemu

@@ -1,0 +1,99 @@
+// Streams and events: the order in which commands run.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "runtime/command.h"
+#include "runtime/handle.h"
+
+namespace cudaemu {
+
+class Capture;
+class Event;
+class GraphNode;
+class Task;
+
+constexpr unsigned kStreamNonBlocking = 1;
+constexpr int kLeastPriority = 0, kGreatestPriority = -5;
+
+// A stream's or an event's place in a capture: the nodes that later work will depend on.
+struct CapturePoint {
+    std::shared_ptr<Capture> capture;
+    std::vector<GraphNode*> nodes;
+};
+
+class Stream : public Object, public std::enable_shared_from_this<Stream> {
+  public:
+    // In the current context. Work that is queued still runs after the last reference has gone.
+    static std::shared_ptr<Stream> create(unsigned flags = 0, int priority = 0);
+
+    Stream(Context& context, unsigned flags, int priority);
+
+    Context& context() const { return context_; }
+    unsigned flags() const { return flags_; }
+    int priority() const { return priority_; }
+    uint64_t id() const { return id_; }
+
+    // Queues the command, or adds it to the graph that is being captured.
+    void submit(const CommandPtr& command);
+
+    // Submits the command and waits for it.
+    void run(const CommandPtr& command);
+
+    // Later work waits for the event's latest recording.
+    void wait(Event& event);
+
+    // Both throw the context's fault.
+    void synchronize();
+    bool query();
+
+    // Whether a command would start at once.
+    bool idle();
+
+    bool capturing();
+
+  private:
+    friend class Ordering;
+
+    Context& context_;
+    const unsigned flags_;
+    const int priority_;
+    const uint64_t id_;
+    std::shared_ptr<Task> last_;
+    CapturePoint captured_;
+};
+
+// The stream behind a C handle: 1 is the legacy stream, 2 this thread's own, and null whichever `per_thread` picks.
+// Throws the context's fault.
+std::shared_ptr<Stream> find_stream(const void* handle, bool per_thread = false);
+
+constexpr unsigned kEventBlockingSync = 1, kEventDisableTiming = 2, kEventInterprocess = 4;
+
+class Event : public Object, public std::enable_shared_from_this<Event> {
+  public:
+    // In the current context.
+    static std::shared_ptr<Event> create(unsigned flags = 0);
+
+    Event(Context& context, unsigned flags) : context_(context), flags_(flags) {}
+
+    Context& context() const { return context_; }
+
+    void record(Stream& stream);
+    void synchronize();
+    bool query();
+
+    // In milliseconds. Throws cudaErrorNotReady unless both have happened.
+    float elapsed_since(Event& start);
+
+  private:
+    friend class Ordering;
+
+    Context& context_;
+    const unsigned flags_;
+    std::shared_ptr<Task> recording_;
+    CapturePoint captured_;
+};
+
+}  // namespace cudaemu
