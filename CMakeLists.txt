@@ -16,6 +16,14 @@ add_link_options(LINKER:--disable-new-dtags)
 set(CMAKE_INSTALL_RPATH "$ORIGIN")
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
+# The device profiles, which Python reads too: each row after the heading becomes an initializer.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/cudaemu/devices.csv)
+file(READ src/cudaemu/devices.csv devices)
+string(REGEX MATCH "\n.*" devices "${devices}")
+string(REGEX REPLACE "([^\r\n]+)" "{\\1}," devices "${devices}")
+file(CONFIGURE OUTPUT generated/devices.inc CONTENT "${devices}")
+include_directories(${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # The core. Its worker threads outlive any dlclose, so it is never unloaded.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/engine/*.cpp csrc/checks/*.cpp)
 if(NOT core_sources)

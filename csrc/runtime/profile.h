@@ -52,6 +52,8 @@ struct Profile {
     int l2_bytes;
     int ecc;
     int fp64_ratio;
+    // A cluster's blocks share one group of multiprocessors. These are the groups' sizes, or empty if not known.
+    std::string_view cluster_groups;
     int measured;
     std::string_view source;
 
