@@ -5,10 +5,22 @@ It has one folder for each kind of entry. An entry is a file or a folder that ca
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
+import re
 import stat
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
+
+DEFAULT_LIMIT_MIB = 1024
+TRIM_INTERVAL_SECONDS = 60
+# Build trees point into these entries, which are only links, so they stay.
+TOOLKITS = "toolkits"
+# The cache's folder may hold other things, which must never be taken for entries.
+_ENTRY_NAME = re.compile(r"[0-9a-f]{32}")
 
 
 def directory() -> Path:
@@ -41,3 +53,61 @@ def section(name: str) -> Path:
 def key(*parts: object) -> str:
     """A file name that stands for `parts`, which have a faithful `repr`."""
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def store(section_name: str, name: str, content: bytes) -> Path:
+    """The file entry `name`, written whole or not at all."""
+    import tempfile
+
+    entry = section(section_name) / name
+    if not entry.is_file() or entry.read_bytes() != content:
+        with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+            draft = Path(scratch, name)
+            draft.write_bytes(content)
+            draft.replace(entry)
+    return entry
+
+
+class Entry(NamedTuple):
+    path: Path
+    size: int
+    last_used: float
+
+
+def entries() -> Iterator[Entry]:
+    for path in directory().glob("*/*"):
+        if _ENTRY_NAME.match(path.name) and path.parent.name != TOOLKITS:
+            with contextlib.suppress(FileNotFoundError):  # Another process is trimming too.
+                size = sum(part.lstat().st_size for part in [path, *path.rglob("*")])
+                yield Entry(path, size, path.lstat().st_mtime)
+
+
+def limit() -> int:
+    """The bytes that the cache may hold."""
+    text = os.environ.get("CUDAEMU_CACHE_MIB") or str(DEFAULT_LIMIT_MIB)
+    if not text.isdecimal():
+        raise ValueError(f"CUDAEMU_CACHE_MIB must be a whole number, not {text!r}")
+    return int(text) << 20
+
+
+def trim() -> None:
+    """Remove the entries that were used longest ago, down to the limit. Call it after adding one."""
+    marker, recently = directory() / "trimmed", time.time() - TRIM_INTERVAL_SECONDS
+    with contextlib.suppress(OSError):
+        if marker.exists() and marker.stat().st_mtime > recently:
+            return
+        marker.touch()
+    room = limit()
+    for entry in sorted(entries(), key=lambda entry: entry.last_used, reverse=True):
+        room -= entry.size
+        if room < 0 and entry.last_used < recently:  # A recent one may be about to be run.
+            remove(entry)
+
+
+def remove(entry: Entry) -> None:
+    import shutil
+
+    if entry.path.is_dir():
+        shutil.rmtree(entry.path, ignore_errors=True)
+    else:
+        entry.path.unlink(missing_ok=True)

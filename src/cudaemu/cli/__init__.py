@@ -13,6 +13,7 @@ COMMANDS = {
     "run": "build CUDA sources and run the program",
     "nvcc": "nvcc, for programs that run on cudaemu (also the command cudaemu-nvcc)",
     "exec": "run any command with cudaemu's nvcc and libraries in place of NVIDIA's",
+    "cache": "show or clear the cache of compiled code",
 }
 
 

@@ -89,6 +89,7 @@ def _build(entry: Path, flags: Sequence[Flag]) -> Build:
             with contextlib.suppress(OSError):  # A full disk costs only the next run's time.
                 Path(scratch, "record.json").write_text(json.dumps(record))
                 Path(scratch, "record.json").replace(entry / "record.json")
+    cache.trim()
     return Build(output, messages)
 
 
@@ -109,7 +110,7 @@ def _nearby(flags: Sequence[Flag], files: Iterable[_File]) -> list[str]:
     """What the searched folders hold under the names in use: a new header there could hide the one that was read."""
     names = {name for file in files for name in file.path.split("/")}
     folders = {os.path.dirname(source) or "." for source in values(flags, INPUT)}
-    folders.update(folder for listed in values(flags, "I", "isystem", "L") for folder in listed.split(","))
+    folders.update(*map(nvcc_flags.split_list, values(flags, "I", "isystem", "L")))
     searched = filter(os.path.isdir, folders)
     return sorted(f"{folder}/{name}" for folder in searched for name in names.intersection(os.listdir(folder)))
 

@@ -54,8 +54,8 @@ _SHORT_NAMES = {f"-{short}": short for short in _VALUED | _SWITCHES}
 _NAMES = _SHORT_NAMES | {f"--{long}": short for short, long in (_VALUED | _SWITCHES).items()}
 _TARGET_OPTIONS = {"arch", "code", "gencode"}
 # These choose machine code, its packing or NVIDIA's runtime. cudaemu wants plain PTX and its own runtime.
-_REPLACED = _TARGET_OPTIONS | {"cudart", "cudadevrt", "dlto", "lto", "gen-opt-lto", "compress-mode", "Xfatbin"}
-_REPLACED |= {"no-compress", "lineinfo"}
+REPLACED = _TARGET_OPTIONS | {"cudart", "cudadevrt", "dlto", "lto", "gen-opt-lto", "compress-mode", "Xfatbin"}
+REPLACED |= {"no-compress", "lineinfo"}
 INPUT = ""
 
 
@@ -88,7 +88,7 @@ def _read_flag(word: str, rest: Iterator[str]) -> Flag:
     spelling, equals, value = word.partition("=")
     name = _NAMES.get(spelling)
     if name is None:
-        return Flag(word[1], word[2:], (word,)) if word[1:2] in ("l", "L", "I") else Flag(word, "", (word,))
+        return Flag(word[1], word[2:], (word,)) if word[1:2] in ("l", "L", "I", "O") else Flag(word, "", (word,))
     if equals or name in _SWITCHES:
         return Flag(name, value, (word,))
     following = next(rest, None)
@@ -112,6 +112,11 @@ def with_environment(arguments: Sequence[str]) -> list[Flag]:
 
 def values(flags: Iterable[Flag], *names: str) -> list[str]:
     return [flag.value for flag in flags if flag.name in names]
+
+
+def split_list(value: str) -> list[str]:
+    """The items of an option that takes several, in which a backslash protects a comma."""
+    return [item.replace("\\,", ",") for item in re.split(r"(?<!\\),", value)]
 
 
 def requested_targets(flags: Iterable[Flag]) -> list[str]:
@@ -152,7 +157,7 @@ def rewrite(flags: Sequence[Flag], capability: int, emulated: Sequence[str], emp
             arguments += _libraries(flag.value.split(","), emulated, empty)
         elif flag.name == INPUT and (name := _library_name(flag.value)) in (*emulated, *empty):
             arguments += _libraries([name], emulated, empty)
-        elif flag.name not in _REPLACED:
+        elif flag.name not in REPLACED:
             arguments += flag.words
     return arguments
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from cudaemu import cache
 from cudaemu.toolchain.toolkit import CUDA_MAJOR, emulated_libraries, toolkit_libraries, toolkit_root
 
-SECTION = "toolkits"
+
 # Builds name these, but cudaemu's runtime holds what they would supply.
 EMPTY_LIBRARIES = ("cudadevrt", "culibos")
 _DIRECT = "-direct.so"
@@ -32,7 +32,7 @@ def emulated_names() -> list[str]:
 def shadow_root() -> Path:
     """The shadow toolkit of this installation, made on first use."""
     identity = toolkit_root(), emulated_libraries(), emulated_names(), sys.executable
-    root = cache.section(SECTION) / cache.key(*identity)
+    root = cache.section(cache.TOOLKITS) / cache.key(*identity)
     if not root.is_dir():
         _create(root)
     return root
@@ -50,6 +50,7 @@ def environment() -> dict[str, str]:
     prepend("LIBRARY_PATH", root / "lib64", root / "lib")
     prepend("LD_LIBRARY_PATH", emulated_libraries(), root / "lib")
     variables |= dict.fromkeys(["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"], str(root))
+    variables["CUDAEMU_PYTHON"] = sys.executable
     variables["CUDACXX"] = str(root / "bin" / "nvcc")
     return variables
 
