@@ -11,11 +11,13 @@ from pathlib import Path
 
 from cudaemu import _core
 from cudaemu.api import cxx_types, warm_up
+from cudaemu.api.errors import CudaError, cudaError_t
 from cudaemu.api.function_pointers import DeviceFunction
 from cudaemu.api.kernels import Kernel
 from cudaemu.api.names import NameIndex
 from cudaemu.api.symbols import Symbol
 from cudaemu.toolchain.device_code import Compiler, DeviceCode
+from cudaemu.toolchain.errors import CompileError
 from cudaemu.toolchain.nvcc_flags import values
 
 Source = str | os.PathLike[str]
@@ -95,7 +97,12 @@ def compile(
     """
     warm_up.start()
     code = DeviceCode(source, options, names, compiler)
-    return Module(code.ptx.encode(), code)
+    try:
+        return Module(code.ptx.encode(), code)
+    except CudaError as error:
+        if error.code == cudaError_t.cudaErrorInvalidPtx:  # With nvcc, ptxas would have stopped the build.
+            raise CompileError(error.explanation) from None
+        raise
 
 
 def load(ptx: Source | bytes) -> Module:

@@ -90,7 +90,9 @@ class Parameter(_core.Slot):
             raise self._refusal(value, wanted)
         raw = value.tobytes() if is_record else bytes(value)
         if len(raw) != self.size:
-            raise ValueError(f"{self._place} is {self.size} bytes, not {len(raw)}: check the fields and their alignment")
+            raise ValueError(
+                f"{self._place} is {self.size} bytes, not {len(raw)}: check the fields and their alignment"
+            )
         return raw
 
 
@@ -195,7 +197,9 @@ class Bits(Parameter):
         return self._address(value, None, borrowed)
 
 
-def make_parameters(kernel: str, layout: Sequence[tuple[int, int, str]], types: Sequence[str] | None) -> list[Parameter]:
+def make_parameters(
+    kernel: str, layout: Sequence[tuple[int, int, str]], types: Sequence[str] | None
+) -> list[Parameter]:
     """From each parameter's offset, size and PTX type, and their C++ `types` if the kernel's name has them."""
     known: Sequence[str | None] = types if types is not None and len(types) == len(layout) else [None] * len(layout)
     return [

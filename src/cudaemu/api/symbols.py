@@ -87,7 +87,9 @@ def cudaMemcpyToSymbol(symbol: Symbol, value: Any, *, offset: int = 0) -> None:
         value = [value]
     if elements is None and isinstance(value, int | float):
         raise TypeError(f"the type of {symbol.name} is not known, so give a NumPy scalar such as np.float32({value})")
-    source = host_array(np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value, elements and elements.dtype)
+    source = host_array(
+        np.frombuffer(value, np.uint8) if isinstance(value, bytes) else value, elements and elements.dtype
+    )
     if symbol.type is not None and elements and not isinstance(value, bytes) and not elements.matches(source.dtype):
         raise TypeError(f"{symbol.name} ({symbol.type}) takes {elements.dtype}, not {source.dtype}")
     if not 0 <= offset <= symbol.size - source.nbytes:

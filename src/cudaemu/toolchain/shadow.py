@@ -17,7 +17,6 @@ from pathlib import Path
 from cudaemu import cache
 from cudaemu.toolchain.toolkit import CUDA_MAJOR, emulated_libraries, toolkit_libraries, toolkit_root
 
-
 # Builds name these, but cudaemu's runtime holds what they would supply.
 EMPTY_LIBRARIES = ("cudadevrt", "culibos")
 _DIRECT = "-direct.so"
