@@ -37,6 +37,8 @@ enum class FunctionAttribute : int {
 // Numbered as cudaFuncCache and CUfunc_cache are.
 enum class CachePreference : int { none, shared, l1, equal };
 
+constexpr int kFourByteBanks = 1;  // The only cudaSharedMemConfig that a device ever reports.
+
 // Laid out as the start of cudaFuncAttributes.
 struct AttributeValues {
     size_t sharedSizeBytes, constSizeBytes, localSizeBytes;
