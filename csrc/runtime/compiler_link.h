@@ -5,7 +5,15 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/error.h"
+
 namespace cudaemu {
+
+// Loading calls this invalid PTX, but the driver's linker has another code for it.
+class UndefinedSymbol : public Error {
+  public:
+    explicit UndefinedSymbol(const std::string& what) : Error(cudaErrorInvalidPtx, "invalid PTX: " + what) {}
+};
 
 // Stores `service.serve(request)` in `reply`. False if Python raised instead, as it does for Ctrl-C.
 using CompilerCallback = bool (*)(const std::string& request, std::string& reply);

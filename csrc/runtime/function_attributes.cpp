@@ -283,7 +283,7 @@ int FunctionAttributes::blocks_for_clusters(int device, const LaunchConfig& conf
 
 KernelResources FunctionAttributes::declared_resources() const {
     KernelResources declared = {};
-    declared.shared = static_cast<int>(std::min<uint64_t>(function_.info().static_shared, INT32_MAX));
+    declared.shared = static_cast<int>(std::min<uint64_t>(function_.static_shared(), INT32_MAX));
     return declared;
 }
 

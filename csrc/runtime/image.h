@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cudaemu {
@@ -14,6 +15,9 @@ struct Image {
 
 // Copies what a C program points to, whose size only its contents tell.
 Image read_image(const void* data);
+
+// The same, where the size is known.
+Image image_from_bytes(std::string_view bytes);
 
 // One block of bytes that read_image turns into the same pieces again, to be linked.
 std::string bundle(const std::vector<std::string>& pieces);

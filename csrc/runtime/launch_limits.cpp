@@ -79,7 +79,7 @@ void FunctionAttributes::check_block(const Dim3& block) {
 }
 
 void FunctionAttributes::check_shared(const Settings& chosen, uint64_t dynamic_shared) {
-    uint64_t declared = function_.info().static_shared;
+    uint64_t declared = function_.static_shared();
     if (declared + kSharedPadding <= kSharedPerBlock &&
         dynamic_shared <= static_cast<uint64_t>(chosen.dynamic_shared_limit(declared + kSharedPadding)))
         return;

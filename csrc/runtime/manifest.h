@@ -34,7 +34,6 @@ struct FunctionInfo {
     std::vector<Launchable::Parameter> parameters;
     std::vector<std::string> parameter_types;                              // As in PTX: "u64", or "b8" for a structure.
     std::map<std::string, std::vector<uint32_t>, std::less<>> directives;  // "maxntid" and the like.
-    uint64_t static_shared;
 };
 
 // Variables, then functions, are in the order of their symbol indices.

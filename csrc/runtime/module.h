@@ -34,6 +34,9 @@ class Function final : public Object, public Launchable {
     const std::string& name() const { return info_.name; }
     FunctionAttributes& attributes() const { return *attributes_; }
 
+    // In bytes, with that of the functions it calls. It may call the compiler.
+    uint64_t static_shared();
+
     std::span<const Parameter> parameters() override { return info_.parameters; }
     Binding bind(Context& context, const LaunchConfig& config) override;
     std::string describe_call_target(Context& context, uint64_t address) override;
@@ -42,6 +45,7 @@ class Function final : public Object, public Launchable {
     Module& module_;
     const FunctionInfo& info_;
     const std::shared_ptr<engine::Kernel> kernel_;
+    std::atomic<int64_t> static_shared_ = -1;
     const std::shared_ptr<FunctionAttributes> attributes_;
 };
 

@@ -1,4 +1,4 @@
-"""The two ways in which PTX is refused."""
+"""The ways in which PTX is refused."""
 
 
 class PtxError(Exception):
@@ -19,3 +19,11 @@ class InvalidPtx(PtxError):
 
 class UnsupportedPtx(PtxError):
     """Valid PTX that cudaemu cannot run."""
+
+
+class UnsupportedVersion(InvalidPtx):
+    """PTX of a future major version."""
+
+
+class UndefinedSymbol(InvalidPtx):
+    """PTX that uses a function or variable which none of its files defines."""

@@ -11,6 +11,7 @@ from typing import TypeVar
 from cudaemu.ptx.errors import InvalidPtx
 from cudaemu.ptx.scanner import quote
 from cudaemu.ptx.syntax import Address, Body, Function, Group, Instruction, Module, Operand, Symbol, Variable
+from cudaemu.ptx.targets import rank
 
 _Entity = TypeVar("_Entity", Variable, Function)
 # A file-local name that another file uses too becomes `name`, this, and the index of its file.
@@ -37,7 +38,7 @@ def link(units: Sequence[Module]) -> Module:
         raise InvalidPtx(f"{quote(name)} is a variable in one file and a function in another")
     return Module(
         max(unit.version for unit in units),
-        max((unit.target for unit in units), key=lambda target: (int(target.split("_")[1].rstrip("af")), target)),
+        max((unit.target for unit in units), key=rank),
         any(unit.debug for unit in units),
         variables,
         functions,
@@ -60,11 +61,11 @@ def _define(table: dict[str, _Entity], entity: _Entity) -> None:
         raise InvalidPtx(f"{quote(entity.name)} is defined in more than one file")
     if _signature(earlier) != _signature(entity):
         raise InvalidPtx(f"{quote(entity.name)} is declared differently in two files")
-    if _rank(entity) > _rank(earlier):
+    if _precedence(entity) > _precedence(earlier):
         table[entity.name] = entity
 
 
-def _rank(entity: Variable | Function) -> tuple[int, int]:
+def _precedence(entity: Variable | Function) -> tuple[int, int]:
     """Of several `.common` variables the largest stays, and of several `.extern .shared` the most aligned."""
     if isinstance(entity, Function):
         return _strength(entity), 0

@@ -9,11 +9,12 @@ from functools import partial
 from cudaemu.ptx import declarations, expressions
 from cudaemu.ptx.body import parse_body
 from cudaemu.ptx.debug_info import DebugInfo
-from cudaemu.ptx.errors import InvalidPtx, UnsupportedPtx
+from cudaemu.ptx.errors import InvalidPtx, UnsupportedPtx, UnsupportedVersion
 from cudaemu.ptx.limits import MAX_INITIALISED_SIZE, MAX_TEXT_SIZE
 from cudaemu.ptx.operands import Scope
 from cudaemu.ptx.scanner import NAME, STRING, Scanner, quote, strip_comments
 from cudaemu.ptx.syntax import Function, Module, Variable
+from cudaemu.ptx.vocabulary import LATEST_KNOWN_VERSION
 
 _BRACE = re.compile(rf"[{{}}]|{STRING}")
 _MOVED_NAME = re.compile(rf"mov\.[bsu](?:32|64)\s++{NAME}\s*+,\s*+([A-Za-z_$][\w$]*+)")
@@ -75,6 +76,8 @@ class _FileParser:
         match = re.fullmatch(r"([0-9]{1,3})\.([0-9]{1,3})", self._scanner.token)
         if not match:
             self._scanner.unexpected("a version such as 9.0")
+        if int(match[1]) > LATEST_KNOWN_VERSION[0]:
+            raise UnsupportedVersion(f"PTX {match[0]} is newer than {LATEST_KNOWN_VERSION[0]}.x", self._scanner.line)
         self._scanner.take()
         return int(match[1]), int(match[2])
 
