@@ -26,3 +26,10 @@ else:
 
     def __dir__():
         return sorted({*__getattr__("__all__"), *globals()})
+
+
+def load_ipython_extension(shell: object) -> None:
+    """What `%load_ext cudaemu` calls."""
+    from cudaemu import jupyter
+
+    jupyter.register(shell)

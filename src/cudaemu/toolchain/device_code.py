@@ -97,7 +97,9 @@ class DeviceCode:
         for index, name in enumerate(typed, len(probes)):
             variable = f"__device__ char cudaemu_probe_{index}_"
             probes.append(f"template <class> {variable}; template {variable}<decltype({name})>;")
-        source = b"".join([_line(self.name), self._text, b"\n\n", _line(_PROBES_NAME), "\n".join(probes).encode()])
+        source = b"".join(
+            [line_directive(self.name), self._text, b"\n\n", line_directive(_PROBES_NAME), "\n".join(probes).encode()]
+        )
         ptx, warnings = self._run_nvrtc(source) if compiler == "nvrtc" else self._run_nvcc(source)
 
         self.lowered_names = {}
@@ -135,7 +137,7 @@ def _read(source: str | os.PathLike[str]) -> bytes:
     return text.removeprefix(codecs.BOM_UTF8)
 
 
-def _line(name: str) -> bytes:
+def line_directive(name: str) -> bytes:
     """A directive that makes the next line the first of the file `name`."""
     escaped = re.sub(rb'["\\\x00-\x1f]', lambda match: b"\\%03o" % match[0][0], os.fsencode(name))
     return b'#line 1 "' + escaped + b'"\n'
