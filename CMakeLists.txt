@@ -67,7 +67,8 @@ function(add_abi_library name major patterns)
 endfunction()
 
 add_abi_library(cudart 13 "cuda*; __cuda*" VERSIONED)
-add_abi_library(cuda 1 "cu*")
+add_abi_library(cuda 1 "cu[A-Z]*")
+add_abi_library(nvrtc 13 "nvrtc*" VERSIONED)
 
 # Each src/cudaemu/NAME.pyx is the extension module cudaemu.NAME.
 file(GLOB extensions CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/cudaemu/*.pyx)

@@ -8,6 +8,7 @@ from cudaemu.api.function_pointers import DeviceFunction
 from cudaemu.api.kernels import Kernel
 from cudaemu.api.modules import Module, compile, load
 from cudaemu.api.symbols import Symbol, cudaMemcpyFromSymbol, cudaMemcpyToSymbol
+from cudaemu.clients.installation import install
 from cudaemu.toolchain.errors import CompileError
 
 __all__ = [
@@ -31,6 +32,7 @@ __all__ = [
     "cudaMemcpyFromSymbol",
     "cudaMemcpyToSymbol",
     "device_array",
+    "install",
     "load",
     "to_device",
 ]

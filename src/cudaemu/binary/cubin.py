@@ -2,12 +2,49 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
+
 from cudaemu.binary import elf
+from cudaemu.binary.line_table import Row, sequences
 
 _PTX_SECTION = ".nv_debug_ptx_txt"
+_PTX_LINES, _SOURCE_LINES = ".nv_debug_line_sass", ".debug_line"
+# ptxas keeps the outline of each debug section, but not its data.
+_DEBUG_SECTION = re.compile(rb"\.section\s++\.\w++\s*+\{[^{}]*+\}")
+_INSTRUCTION = re.compile(rb"(@!?%?\w++\s++)?[a-z][\w.:]*+[\s;]")
 
 
 def carried_ptx(cubin: memoryview) -> list[bytes]:
     """One text for each file that was linked into it."""
     sections = elf.sections(cubin)
-    return [bytes(data).replace(b"\0", b"\n") for name, data in sections.items() if name.startswith(_PTX_SECTION)]
+    files = [bytes(data).split(b"\0") for name, data in sections.items() if name.startswith(_PTX_SECTION)]
+    if len(files) == 1 and _PTX_LINES in sections and _SOURCE_LINES in sections:
+        _restore_locations(files[0], _origins(sections[_PTX_LINES], sections[_SOURCE_LINES]))
+    return [_DEBUG_SECTION.sub(lambda match: b"\n" * match[0].count(b"\n"), b"\n".join(lines)) for lines in files]
+
+
+def _origins(ptx_table: memoryview, source_table: memoryview) -> dict[int, Row]:
+    """The source line of each PTX line: two tables tell where the same addresses came from in each."""
+    origins = {}
+    for ptx_rows, source_rows in zip(sequences(ptx_table), sequences(source_table), strict=False):
+        addresses = [row.address for row in source_rows]
+        for row in ptx_rows:
+            if after := bisect_right(addresses, row.address):
+                origins[row.line] = source_rows[after - 1]
+    return origins
+
+
+def _restore_locations(lines: list[bytes], origins: dict[int, Row]) -> None:
+    """ptxas leaves the `.loc` directives out of the text."""
+    start = None  # The first line of the instruction being read, which may have several.
+    between_statements = True
+    for index, line in enumerate(lines):
+        if between_statements:
+            start = index if _INSTRUCTION.match(line) else None
+        if code := line.partition(b"//")[0].rstrip():
+            between_statements = code.endswith((b";", b"{", b"}", b":"))
+        origin = origins.get(index + 1)
+        if origin and start is not None and 0 <= origin.line < 1 << 31 and origin.file < 1 << 31:
+            lines[start] = b".loc %d %d 0 %s" % (origin.file, origin.line, lines[start])
+            start = None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from cudaemu.binary import cubin, elf, fatbin
@@ -15,7 +14,7 @@ _HOW_TO_GET_PTX = (
     "a cubin built with -lineinfo or -G carries its PTX too"
 )
 # NVIDIA's libcudadevrt works through its driver's private interface. The runtime supplies those functions itself.
-_DEVICE_RUNTIME = re.compile(r"\.func\s+\([^)]*\)\s+(?:__cudaCDP2GetLastError|cudaCGSynchronize)\s*\([^)]*\)\s*\{")
+_DEVICE_RUNTIME = b"cuda_device_runtime_cu_"
 
 
 class Unit(NamedTuple):
@@ -29,16 +28,14 @@ def extract(image: bytes, capability: int) -> list[Unit]:
     data = memoryview(image)
     if image.startswith(elf.ARCHIVE_MAGIC):
         objects = (member for member in elf.members(data) if member[:4] == elf.MAGIC)
-        units = [unit for member in objects for unit in _from_elf(member, capability)]
-    elif image.startswith(elf.MAGIC):
-        units = _from_elf(data, capability)
-    elif image.startswith(fatbin.MAGIC):
-        units = _from_fatbins(data, capability)
-    elif b".version" in image:
+        return [unit for o in objects if _DEVICE_RUNTIME not in bytes(o) for unit in _from_elf(o, capability)]
+    if image.startswith(elf.MAGIC):
+        return _from_elf(data, capability)
+    if image.startswith(fatbin.MAGIC):
+        return _from_fatbins(data, capability)
+    if b".version" in image:
         return [Unit(_decode(image), assembled=False)]
-    else:
-        raise InvalidImage("this is neither PTX, which starts with `.version`, nor a fatbin or cubin")
-    return [unit for unit in units if not _DEVICE_RUNTIME.search(unit.text)]
+    raise InvalidImage("this is neither PTX, which starts with `.version`, nor a fatbin or cubin")
 
 
 def _decode(text: bytes) -> str:

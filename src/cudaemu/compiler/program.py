@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from cudaemu.binary.errors import InvalidImage
 from cudaemu.binary.image import extract
@@ -10,7 +11,7 @@ from cudaemu.ptx.errors import InvalidPtx, UndefinedSymbol, UnsupportedPtx
 from cudaemu.ptx.linker import link
 from cudaemu.ptx.parser import parse
 from cudaemu.ptx.scanner import quote
-from cudaemu.ptx.syntax import Address, Function, Instruction, Symbol
+from cudaemu.ptx.syntax import Address, Function, Instruction, Module, Symbol
 from cudaemu.ptx.targets import runs_on
 from cudaemu.ptx.vocabulary import LATEST_KNOWN_VERSION
 
@@ -30,7 +31,7 @@ class Program:
         self.options = tuple(unit.options for unit in self._units)
         self.relocatable = relocatable or len(self.texts) > 1
         self._files = [parse(text) for text in self.texts]
-        self.module = link(self._files)
+        self.module = link(self._files + _device_runtime(self._files))
 
     def verify(self) -> None:
         """Raises InvalidPtx for what a GPU's driver would refuse to load."""
@@ -68,6 +69,12 @@ class Program:
             for instruction in _instructions(function):
                 named = (operand.base if isinstance(operand, Address) else operand for operand in instruction.operands)
                 yield from ((operand.name, instruction.line) for operand in named if isinstance(operand, Symbol))
+
+
+def _device_runtime(files: Sequence[Module]) -> list[Module]:
+    if not any(name.startswith("cudaCG") for file in files for name in file.functions):
+        return []
+    return [parse(Path(__file__).with_name("device_runtime.ptx").read_text())]
 
 
 def _instructions(function: Function) -> list[Instruction]:

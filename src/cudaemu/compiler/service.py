@@ -5,12 +5,14 @@ A request is an operation, a module and the operation's arguments. The reply is 
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
+from cudaemu import cache
 from cudaemu.binary.errors import InvalidImage, NoPtx
 from cudaemu.compiler import wire
 from cudaemu.compiler.layout import static_shared_size
@@ -19,6 +21,7 @@ from cudaemu.compiler.program import Program
 from cudaemu.progress import progress
 from cudaemu.ptx.errors import InvalidPtx, UndefinedSymbol, UnsupportedPtx, UnsupportedVersion
 from cudaemu.toolchain.errors import ToolchainError
+from cudaemu.toolchain.toolkit import toolkit_libraries
 
 # csrc/runtime/compiler_link.cpp gives each its error code. A subclass comes before its base.
 _FAILURES: dict[type[Exception], str] = {
@@ -41,7 +44,10 @@ def _compile(program: Program, kernel: str, variant: str) -> bytes:
     with progress(f"compiling {kernel}"), tempfile.TemporaryDirectory(prefix="cudaemu-") as folder:
         output = Path(folder, "kernel.so")
         compile_kernel(program.module, kernel, variant, output)
-        return output.read_bytes()
+        code = output.read_bytes()
+    with contextlib.suppress(OSError):  # The runtime does without a cache that it cannot write.
+        cache.trim()
+    return code
 
 
 def _static_shared(program: Program, kernel: str) -> bytes:
@@ -73,9 +79,16 @@ def _program(description: bytes) -> Program:
     return Program(pieces, int(capability), relocatable == b"1", checked == b"1")
 
 
+# Requests that concern no module.
+_FOLDERS: dict[bytes, Callable[[], Path]] = {
+    b"sources": lambda: Path(__file__).parent.parent,
+    b"toolkit libraries": toolkit_libraries,
+}
+
+
 def _answer(operation: bytes, description: bytes = b"", *arguments: bytes) -> bytes:
-    if operation == b"sources":
-        return os.fsencode(Path(__file__).parent.parent)
+    if operation in _FOLDERS:
+        return os.fsencode(_FOLDERS[operation]())
     return OPERATIONS[operation.decode()](_program(description), *map(os.fsdecode, arguments))
 
 

@@ -4,7 +4,6 @@ bin/      cudaemu's nvcc, and links to the other tools
 libexec/  links to NVIDIA's tools; its nvcc takes the folder above for the toolkit, and tells CMake so
 include/, nvvm/
 lib64/    cudaemu's libraries, under every name that a build may ask for
-lib/      NVRTC
 """
 
 from __future__ import annotations
@@ -15,7 +14,8 @@ import sys
 from pathlib import Path
 
 from cudaemu import cache
-from cudaemu.toolchain.toolkit import CUDA_MAJOR, emulated_libraries, toolkit_libraries, toolkit_root
+from cudaemu.clients.environment import client_environment
+from cudaemu.toolchain.toolkit import emulated_libraries, toolkit_root
 
 # Builds name these, but cudaemu's runtime holds what they would supply.
 EMPTY_LIBRARIES = ("cudadevrt", "culibos")
@@ -40,16 +40,14 @@ def shadow_root() -> Path:
 def environment() -> dict[str, str]:
     """This process's environment, changed so that commands find the shadow toolkit and cudaemu's libraries first."""
     root = shadow_root()
-    variables = dict(os.environ)
+    variables = dict(os.environ) | client_environment()
 
     def prepend(name: str, *folders: Path) -> None:
         variables[name] = os.pathsep.join(filter(None, [*map(str, folders), variables.get(name)]))
 
     prepend("PATH", root / "bin")
-    prepend("LIBRARY_PATH", root / "lib64", root / "lib")
-    prepend("LD_LIBRARY_PATH", emulated_libraries(), root / "lib")
+    prepend("LIBRARY_PATH", root / "lib64")
     variables |= dict.fromkeys(["CUDA_HOME", "CUDA_PATH", "CUDAToolkit_ROOT"], str(root))
-    variables["CUDAEMU_PYTHON"] = sys.executable
     variables["CUDACXX"] = str(root / "bin" / "nvcc")
     return variables
 
@@ -59,7 +57,7 @@ def _create(root: Path) -> None:
 
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         draft = Path(scratch, "toolkit")
-        for folder in ("bin", "libexec", "lib", "lib64/stubs"):
+        for folder in ("bin", "libexec", "lib64/stubs"):
             (draft / folder).mkdir(parents=True)
         _add_tools(draft)
         _add_libraries(draft)
@@ -91,6 +89,3 @@ def _add_libraries(draft: Path) -> None:
             (draft / "lib64" / alias).write_bytes(script)
     for name in EMPTY_LIBRARIES:
         (draft / "lib64" / f"lib{name}.a").write_bytes(b"!<arch>\n")
-    for library in toolkit_libraries().glob("libnvrtc*.so.*"):
-        (draft / "lib" / library.name).symlink_to(library)
-    (draft / "lib" / "libnvrtc.so").symlink_to(f"libnvrtc.so.{CUDA_MAJOR}")

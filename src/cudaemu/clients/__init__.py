@@ -1,0 +1,1 @@
+"""Lets other Python libraries, such as Numba, Triton and cuda.core, find cudaemu's driver in place of NVIDIA's."""

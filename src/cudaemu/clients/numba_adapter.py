@@ -1,0 +1,48 @@
+"""numba-cuda links its kernels into machine code with nvJitLink. This makes it hand over their PTX instead."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+from cuda.core import Linker, ObjectCode
+from numba.cuda import dispatcher
+from numba.cuda.cudadrv import driver
+
+from cudaemu.compiler import wire
+from cudaemu.toolchain.resources import with_options
+
+# Pieces for the driver to link, as its own cuLinkComplete returns them: see csrc/runtime/image.cpp.
+_BUNDLE_MAGIC = b"\x7fcudaemu"
+
+
+def adapt() -> None:
+    driver._Linker.complete = _complete
+    compile_kernel = dispatcher._Kernel.__init__
+
+    @functools.wraps(compile_kernel)
+    def compile_with_lines(*arguments: Any, **options: Any) -> None:
+        """So that a fault names the Python line. A debug build has them already."""
+        compile_kernel(*arguments, **options | {"lineinfo": options.get("lineinfo") or not options.get("debug")})
+
+    dispatcher._Kernel.__init__ = compile_with_lines
+
+
+def _complete(linker: Any) -> Any:
+    codes = [code for code in linker._object_codes if code.code_type != "ltoir"]
+    linker._info_log = linker._error_log = ""
+    if portable := [code for code in linker._object_codes if code.code_type == "ltoir"]:
+        linker.linker = Linker(*portable, options=linker._get_linker_options(ptx=True))
+        codes.insert(0, linker.linker.link("ptx"))
+        linker.close()
+    linker.linker = linker._complete = True
+    limit = [f"-maxrregcount={linker.max_registers}"] if linker.max_registers else []
+    pieces = wire.encode(tuple(_piece(code, limit) for code in codes))
+    return ObjectCode.from_cubin(_BUNDLE_MAGIC + wire.encode(pieces))
+
+
+def _piece(code: Any, options: list[str]) -> bytes:
+    if code.code_type != "ptx":
+        return bytes(code.code)
+    text = code.code if isinstance(code.code, str) else code.code.decode("latin-1")
+    return with_options(text.rstrip("\0"), options).encode("latin-1", "replace")
