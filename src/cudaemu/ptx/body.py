@@ -96,7 +96,7 @@ class _BodyParser:
                 if label:
                     stack[-1].declare(label, None, 0)
                 elif brace:
-                    stack = [*stack, Scope(stack[-1], f"#{index}")] if brace == "{" else stack[:-1]
+                    stack = [*stack, Scope(stack[-1], f"#{len(scopes)}")] if brace == "{" else stack[:-1]
                     if not 0 < len(stack) <= MAX_NESTING:
                         raise InvalidPtx(f"braces are unbalanced, or nested more than {MAX_NESTING} deep")
                     scopes.append(stack[-1])

@@ -146,9 +146,7 @@ def _integer_operation(symbol: str, a: int, b: int) -> int:
         count = min(b & 0xFFFFFFFF, 64)
         return _wrap(a << count if symbol == "<<" else a >> count, isinstance(a, _Unsigned))
     if symbol == "%":
-        return _wrap((a & _MASK) % (b & _MASK), False)
-    if symbol in _BITWISE:
-        return _wrap(_BITWISE[symbol](a, b), True)
+        return _wrap((a & _MASK) % (b & _MASK), True)
     unsigned = isinstance(a, _Unsigned) or isinstance(b, _Unsigned)
     a, b = _wrap(a, unsigned), _wrap(b, unsigned)
     if symbol in _COMPARISONS:
@@ -156,7 +154,7 @@ def _integer_operation(symbol: str, a: int, b: int) -> int:
     if symbol == "/":
         quotient = abs(a) // abs(b)
         return _wrap(quotient if (a < 0) == (b < 0) else -quotient, unsigned)
-    return _wrap(_ARITHMETIC[symbol](a, b), unsigned)
+    return _wrap((_BITWISE | _ARITHMETIC)[symbol](a, b), unsigned)
 
 
 def _wrap(value: int, unsigned: bool) -> int:
