@@ -111,7 +111,7 @@ Dim3 FunctionAttributes::check_cluster(const Settings& chosen, const LaunchConfi
         return kNone;
     }
     if (!cluster.x || !cluster.y || !cluster.z) refuse_cluster(cluster, "is empty: give all three sizes");
-    if (required != kNone && cluster != required)
+    if (required.volume() && cluster != required)
         refuse_cluster(cluster, "is not the " + to_string(required) + " that " + source_name() + " requires");
     if (config.grid.x % cluster.x || config.grid.y % cluster.y || config.grid.z % cluster.z)
         refuse_cluster(cluster, "does not divide the grid of " + to_string(config.grid));

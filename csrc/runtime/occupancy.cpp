@@ -133,7 +133,7 @@ std::vector<int> cluster_groups(const Profile& profile) {
 
 int Occupancy::blocks() const { return std::ranges::min(allowed); }
 
-Limiter Occupancy::limiter() const { return static_cast<Limiter>(std::ranges::min_element(allowed) - allowed.begin()); }
+Limiter Occupancy::limiter() const { return static_cast<Limiter>(std::ranges::min_element(allowed) - allowed); }
 
 int allocated_registers(int registers) { return round_up(registers, kRegisterAllocationUnit / kWarpSize); }
 

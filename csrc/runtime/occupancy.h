@@ -1,7 +1,6 @@
 // How many blocks a multiprocessor holds at once: pure functions of the device, the kernel and the launch shape.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -28,7 +27,7 @@ enum class Limiter : uint8_t { warps, blocks, registers, shared, barriers };
 constexpr int kUnlimited = 255;
 
 struct Occupancy {
-    std::array<int, 5> allowed;  // The blocks that each Limiter allows.
+    int allowed[5];  // The blocks that each Limiter allows.
 
     int blocks() const;
     Limiter limiter() const;

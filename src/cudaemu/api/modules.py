@@ -19,6 +19,7 @@ from cudaemu.api.symbols import Symbol
 from cudaemu.toolchain.device_code import Compiler, DeviceCode
 from cudaemu.toolchain.errors import CompileError
 from cudaemu.toolchain.nvcc_flags import values
+from cudaemu.toolchain.resources import with_options
 
 Source = str | os.PathLike[str]
 
@@ -53,6 +54,11 @@ class Module:
         if symbol not in self._kernels:
             self._kernels[symbol] = Kernel(self._handle, symbol, self._type_of)
         return self._kernels[symbol]
+
+    def kernels(self, name: str | None = None) -> list[Kernel]:
+        """Every kernel, or all the overloads and template instances of `name`."""
+        index = self._kernel_names
+        return [self[symbol] for symbol in (index.symbols if name is None else index.matches(name) or [name])]
 
     def __contains__(self, name: str) -> bool:
         return bool(self._kernel_names.matches(name))
@@ -98,7 +104,7 @@ def compile(
     warm_up.start()
     code = DeviceCode(source, options, names, compiler)
     try:
-        return Module(code.ptx.encode(), code)
+        return Module(with_options(code.ptx, options).encode(), code)
     except CudaError as error:
         if error.code == cudaError_t.cudaErrorInvalidPtx:  # With nvcc, ptxas would have stopped the build.
             raise CompileError(error.explanation) from None

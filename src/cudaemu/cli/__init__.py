@@ -13,6 +13,8 @@ COMMANDS = {
     "run": "build CUDA sources and run the program",
     "nvcc": "nvcc, for programs that run on cudaemu (also the command cudaemu-nvcc)",
     "exec": "run any command with cudaemu's nvcc and libraries in place of NVIDIA's",
+    "occupancy": "show each kernel's registers, shared memory and occupancy, on one GPU or several",
+    "devices": "list the GPUs that cudaemu can emulate",
     "cache": "show or clear the cache of compiled code",
 }
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from cudaemu.compiler import wire
 from cudaemu.compiler.layout import parameter_offsets
+
+from cudaemu.compiler import wire
 from cudaemu.compiler.program import Program
 from cudaemu.ptx.errors import InvalidPtx
 from cudaemu.ptx.scanner import quote
