@@ -104,7 +104,7 @@ def compile(
     warm_up.start()
     code = DeviceCode(source, options, names, compiler)
     try:
-        return Module(with_options(code.ptx, options).encode(), code)
+        return Module(with_options(code.ptx, code.flags).encode(), code)
     except CudaError as error:
         if error.code == cudaError_t.cudaErrorInvalidPtx:  # With nvcc, ptxas would have stopped the build.
             raise CompileError(error.explanation) from None

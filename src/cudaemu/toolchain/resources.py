@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaemu.toolchain.errors import ToolchainError
+from cudaemu.toolchain.nvcc_flags import Flag, values
 from cudaemu.toolchain.toolkit import tool, toolkit_libraries
 
 # From sm_90 on, nvlink counts the shared memory that the system reserves.
@@ -54,9 +55,10 @@ def reply(texts: Sequence[str], options: Sequence[str], relocatable: bool, kerne
     return " ".join(map(str, found[kernel])).encode()
 
 
-def with_options(ptx: str, compiler_options: Sequence[str]) -> str:
-    """`ptx`, with a comment that keeps those of its compiler's options which are for the assembler."""
-    kept = _resource_options(re.sub(r"-Xptxas[= ]|--ptxas-options[= ]|,", " ", " ".join(compiler_options)))
+def with_options(ptx: str, flags: Sequence[Flag]) -> str:
+    """`ptx`, with a comment that keeps those of its compiler's flags which are for the assembler."""
+    given = [f"-maxrregcount={count}" for count in values(flags, "maxrregcount")] + values(flags, "Xptxas")
+    kept = _resource_options(" ".join(given).replace(",", " "))
     return f"{ptx.rstrip()}\n{_OPTIONS_COMMENT} {' '.join(kept)}\n" if kept else ptx
 
 
