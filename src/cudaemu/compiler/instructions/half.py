@@ -1,0 +1,110 @@
+"""Arithmetic on f16 and bf16, single or in pairs (PTX ISA, "Half Precision Floating-Point Instructions").
+
+It is done in f32, which has so many more bits that rounding a sum or a product twice does no harm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from cudaemu.compiler import ops
+from cudaemu.compiler.instructions.approximate import exp2, tanh
+from cudaemu.compiler.instructions.deferred import Numeric
+from cudaemu.compiler.instructions.float_rules import as_number, canonical, is_nan, saturate, without_sign
+from cudaemu.compiler.instructions.floating import minimum_or_maximum_of
+from cudaemu.compiler.instructions.formats import flush_half, from_float, halves_to_floats, relu, to_float
+from cudaemu.compiler.instructions.operation import Operation
+from cudaemu.compiler.instructions.rounding import fma_to_odd, rounded
+from cudaemu.compiler.instructions.table import instruction
+from cudaemu.compiler.ssa import Value
+
+if TYPE_CHECKING:
+    from cudaemu.compiler.llvm import Target
+
+_F16, _BF16 = "f16|f16x2", "bf16|bf16x2"
+
+
+def _add(a: Value, b: Value, format: str) -> Value:
+    total = ops.fadd(to_float(a, format), to_float(b, format))
+    return ops.select(is_nan(total), 0x7FFF, from_float(total, format))
+
+
+def add_f16(a: Value, b: Value) -> Value:
+    """For atomics, which are expanded after the passes, and so can hold no deferred value."""
+    return _add(a, b, "f16")
+
+
+def add_bf16(a: Value, b: Value) -> Value:
+    return _add(a, b, "bf16")
+
+
+def _elementwise(function: Callable[..., Value], operands: tuple[Value, ...], type: str, ftz: bool) -> Value:
+    """Apply a function of f32 values to each element."""
+    format = type.removesuffix("x2")
+    elements = zip(*(halves_to_floats(operand, type, ftz) for operand in operands), strict=True)
+    results = [from_float(function(*floats), format) for floats in elements]
+    return ops.pack([flush_half(result, format) if ftz else result for result in results])
+
+
+@Numeric
+def half_arithmetic(
+    target: Target, *operands: Value, type: str, operation: str, ftz: bool, clamp: str, fusable: bool
+) -> Value:
+    def compute(*floats: Value) -> Value:
+        if operation == "fma":
+            a, b, c = floats
+            result = fma_to_odd(target, a, b, c, product_fits=type.startswith("f16"))
+        else:
+            result = rounded(operation, "rn", *floats)
+        return saturate(result) if clamp == "sat" else relu(result) if clamp == "relu" else result
+
+    return _elementwise(compute, operands, type, ftz)
+
+
+def _read(op: Operation, count: int) -> tuple[Value, ...]:
+    return tuple(as_number(source, op.type) for source in op.sources(count))
+
+
+def _write(op: Operation, result: Value) -> None:
+    op.write(canonical(result, type=op.type))
+
+
+@instruction(
+    f"add|sub|mul [rn] [ftz] [sat] {_F16}",
+    f"add|sub|mul [rn] {_BF16}",
+    f"fma rn [ftz] [sat|relu] {_F16}",
+    f"fma rn [relu] {_BF16}",
+)
+def arithmetic(op: Operation) -> None:
+    operands = _read(op, 3 if op.opcode == "fma" else 2)
+    options = {"ftz": op.has("ftz"), "clamp": op.choice("sat", "relu"), "fusable": not op.has("rn")}
+    _write(op, half_arithmetic(*operands, type=op.type, operation=op.opcode, **options))
+
+
+@instruction(f"abs|neg [ftz] {_F16}", f"abs|neg {_BF16}")
+def change_sign(op: Operation) -> None:
+    (source,) = _read(op, 1)
+    halves = [flush_half(half, "f16") if op.has("ftz") else half for half in ops.unpack(source, "i16")]
+    _write(op, ops.pack([without_sign(half) if op.opcode == "abs" else ops.xor(half, 0x8000) for half in halves]))
+
+
+@instruction(
+    f"min|max [ftz] [NaN] {_F16}",
+    f"min|max [ftz] [NaN] xorsign abs {_F16}",
+    f"min|max [NaN] {_BF16}",
+    f"min|max [NaN] xorsign abs {_BF16}",
+)
+def minimum_or_maximum(op: Operation) -> None:
+    operands = tuple(op.sources(2)) if op.has("xorsign") else _read(op, 2)
+    _write(op, _elementwise(lambda a, b: minimum_or_maximum_of(op, a, b), operands, op.type, op.has("ftz")))
+
+
+@instruction(f"ex2 approx {_F16}", f"ex2 approx ftz {_BF16}")
+def exponential(op: Operation) -> None:
+    _write(op, _elementwise(lambda x: exp2(x, ftz=True), _read(op, 1), op.type, op.has("ftz")))
+
+
+@instruction(f"tanh approx {_F16}|{_BF16}")
+def hyperbolic_tangent(op: Operation) -> None:
+    _write(op, _elementwise(tanh, _read(op, 1), op.type, ftz=False))

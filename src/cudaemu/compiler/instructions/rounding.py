@@ -1,0 +1,130 @@
+"""Arithmetic and narrowing in all four rounding modes: rn (nearest), rz (to zero), rm (down) and rp (up)."""
+
+from __future__ import annotations
+
+import struct
+from functools import partial
+from typing import NamedTuple
+
+from cudaemu.compiler import ops
+from cudaemu.compiler.instructions import avx512
+from cudaemu.compiler.instructions.deferred import Numeric
+from cudaemu.compiler.instructions.float_rules import fabs, fma, saturate
+from cudaemu.compiler.instructions.operation import Operation
+from cudaemu.compiler.llvm import Builder, Operand, Target
+from cudaemu.compiler.ssa import Value
+
+MODES = "rn|rz|rm|rp"
+_LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
+_NEAREST = {
+    "add": ops.fadd,
+    "sub": ops.fsub,
+    "mul": ops.fmul,
+    "div": ops.fdiv,
+    "fma": fma,
+    "sqrt": partial(ops.intrinsic, "sqrt"),
+}
+
+
+def mode_of(op: Operation) -> str:
+    return op.choice("rz", "rm", "rp") or "rn"
+
+
+def rounded(operation: str, mode: str, *operands: Value) -> Value:
+    """add, sub, mul, div, fma or sqrt."""
+    if mode == "rn":
+        return _NEAREST[operation](*operands)  # type: ignore[operator, no-any-return]
+    return _directed(*operands, operation=operation, mode=mode)
+
+
+class _InRoundingMode(NamedTuple):
+    """Calls a function that sets the processor's rounding mode for one operation, which LLVM cannot then move."""
+
+    operation: str
+    mode: str
+
+    def __call__(self, builder: Builder, *operands: Operand) -> Operand:
+        first, declarations = operands[0], builder.unit.declarations
+        name = f"{self.operation}.{self.mode}.{first.mangled}"
+        llvm_name = self.operation if self.operation in ("fma", "sqrt") else f"f{self.operation}"
+        strict = f"llvm.experimental.constrained.{llvm_name}.{first.mangled}"
+        parameters = ", ".join(f"{first.type} %x{index}" for index in range(len(operands)))
+        declarations["llvm.set.rounding"] = "declare void @llvm.set.rounding(i32)"
+        declarations[strict] = f"declare {first.type} @{strict}({parameters}, metadata, metadata)"
+        declarations[name] = f"""define internal {first.type} @{name}({parameters}) noinline nounwind strictfp {{
+call void @llvm.set.rounding(i32 {_LLVM_MODES[self.mode]}) strictfp
+%result = call {first.type} @{strict}({parameters}, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
+call void @llvm.set.rounding(i32 {_LLVM_MODES["rn"]}) strictfp
+ret {first.type} %result
+}}"""
+        return builder.call(name, first.element, first.lanes, *operands)
+
+
+def _is_small_step(a: Value, b: Value, c: Value) -> bool:
+    """Whether a * b + c is sure to lie within a factor of two of c, with no underflow in its error, as in expf."""
+    if a.type != "float" or not saturate.made(a) or b.constant is None or c.constant is None:
+        return False
+    factor, addend = struct.unpack("<2f", struct.pack("<2I", b.constant, c.constant))
+    return bool(factor.is_integer() and 0 < 2 * abs(factor) <= abs(addend) < 2.0**126)
+
+
+@Numeric
+def _directed(target: Target, *operands: Value, operation: str, mode: str) -> Value:
+    if avx512.available(target):
+        return avx512.rounded(operation, mode, *operands)
+    if operation == "fma" and _is_small_step(*operands):
+        a, b, c = operands
+        nearest = fma(a, b, c)
+        exact_step, taken_step = fma(a, b, ops.fsub(c, nearest)), ops.number("float", 0)
+        outwards = ops.select(ops.fcmp("olt", c, 0), ops.fneg(exact_step), exact_step)
+        beyond, short = ops.fcmp("olt", outwards, taken_step), ops.fcmp("ogt", outwards, taken_step)
+        return ops.bitcast(_step(ops.as_integer(nearest), mode, beyond, short), "float")
+    return ops.native(_InRoundingMode(operation, mode), operands[0].type, *operands)
+
+
+def _step(bits: Value, mode: str, beyond: Value, short: Value) -> Value:
+    """Correct a result that was rounded to nearest, and so lies `beyond` the exact one or `short` of it."""
+    truncated = ops.add(bits, ops.resize(beyond, bits.type, signed=True))
+    if mode == "rz":
+        return truncated
+    if mode == "odd":
+        return ops.or_(truncated, ops.resize(ops.or_(beyond, short), bits.type))
+    outwards = ops.icmp("slt" if mode == "rm" else "sge", bits, 0)
+    return ops.select(outwards, ops.add(bits, ops.resize(short, bits.type)), truncated)
+
+
+def narrow(x: Value, type: str, mode: str) -> Value:
+    """A double as a float, or a float as a half. Mode `odd` keeps what a later, coarser rounding needs to be right."""
+    nearest = ops.cast("fptrunc", x, type)
+    if mode == "rn":
+        return nearest
+    got, exact = fabs(ops.cast("fpext", nearest, x.type)), fabs(x)
+    bits = _step(ops.as_integer(nearest), mode, ops.fcmp("ogt", got, exact), ops.fcmp("olt", got, exact))
+    return ops.bitcast(bits, type)
+
+
+def fma_to_odd(target: Target, a: Value, b: Value, c: Value, product_fits: bool) -> Value:
+    """An f32 a * b + c in mode `odd`, for factors of 12 bits or fewer. Their product may be beyond an f32's range."""
+    if avx512.available(target):
+        down, up = (avx512.rounded("fma", mode, a, b, c) for mode in ("rm", "rp"))
+        return ops.select(ops.icmp("ne", ops.and_(ops.as_integer(down), 1), 0), down, up)
+    if not product_fits:
+        a, b, c = (ops.cast("fpext", x, "double") for x in (a, b, c))
+    product = ops.fmul(a, b)
+    total = ops.fadd(product, c)
+    c_part = ops.fsub(total, product)  # Knuth's two-sum gives the error exactly.
+    error = ops.fadd(ops.fsub(product, ops.fsub(total, c_part)), ops.fsub(c, c_part))
+    outwards = ops.select(ops.fcmp("olt", total, 0), ops.fneg(error), error)
+    bits = _step(ops.as_integer(total), "odd", ops.fcmp("olt", outwards, 0), ops.fcmp("ogt", outwards, 0))
+    return ops.bitcast(bits, "float") if product_fits else narrow(ops.bitcast(bits, "double"), "float", "odd")
+
+
+def round_off(bits: Value, count: int, mode: str) -> Value:
+    """Round a float's bits so that the low `count` can be dropped. Mode `rna` takes ties away from zero."""
+    if mode == "rn":
+        return ops.add(ops.add(bits, ops.and_(ops.lshr(bits, count), 1)), (1 << (count - 1)) - 1)
+    if mode == "rna":
+        return ops.add(bits, 1 << (count - 1))
+    if mode == "rz":
+        return bits
+    return ops.select(ops.icmp("slt" if mode == "rm" else "sge", bits, 0), ops.add(bits, (1 << count) - 1), bits)
