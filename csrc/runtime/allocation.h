@@ -2,6 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
+#include <memory>
+
+#include "runtime/memory.h"
 
 namespace cudaemu {
 
@@ -14,6 +18,9 @@ struct Pitched {
     uint64_t address, pitch;
 };
 Pitched allocate_pitched(uint64_t width, uint64_t height, uint64_t depth = 1);
+
+// The allocation of one of `kinds` that starts at `address`. Otherwise throws, and says why `call` cannot free it.
+std::shared_ptr<Allocation> find_freeable(uint64_t address, const char* call, std::initializer_list<MemoryKind> kinds);
 
 // These wait for the device first. Address 0 is ignored.
 void free_device(uint64_t address);

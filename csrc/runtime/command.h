@@ -33,16 +33,17 @@ class Command : public std::enable_shared_from_this<Command> {
 
     virtual CommandKind kind() const = 0;
 
-    // One run of it, for the scheduler. Called on a thread of the program, with no lock held.
+    // One run of it, for the scheduler. Null if it only orders other commands. Called with no lock held.
     virtual std::unique_ptr<Work> start(Context& context) const = 0;
 };
 
 using CommandPtr = std::shared_ptr<const Command>;
 
 // Runs `function` as the device would, on any thread. If it throws an Error, that is the context's fault.
-CommandPtr make_device_call(std::function<void()> function);
+// After a fault it is skipped, unless it is to run `always`.
+CommandPtr make_device_call(std::function<void()> function, bool always = false);
 
-// Runs `function` on the thread for host functions. After a fault it is skipped, unless it is to run `always`.
+// The same, on the thread for host functions.
 CommandPtr make_host_call(std::function<void(cudaError_t status)> function, bool always = false);
 
 }  // namespace cudaemu

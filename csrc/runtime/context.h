@@ -9,6 +9,7 @@
 
 #include "runtime/error.h"
 #include "runtime/limits.h"
+#include "runtime/settings.h"
 
 namespace cudaemu {
 
@@ -29,11 +30,14 @@ class Context {
     // Waits for all of its work, then throws its fault if it has one.
     void synchronize();
 
+    // Only waits.
+    void finish_work();
+
     // Stops its work, and discards its memory, streams, limits and fault.
     void reset();
 
-    // A fault stops the context's work, and sticks. The first one wins.
-    void fail(const Error& fault);
+    // A fault stops the context's work, and sticks. The first one wins: this is false for the others.
+    bool fail(const Error& fault);
     bool failed() const { return failed_.load(std::memory_order_acquire); }
     cudaError_t status() const;
     void check() const;
@@ -61,12 +65,13 @@ class Context {
     std::optional<Error> fault_;
 };
 
-// CUDAEMU_DEVICE_COUNT, or 1.
-int device_count();
-
 // These throw cudaErrorInvalidDevice.
 void check_device(int device);
 Context& primary_context(int device);
+
+// As "0000:01:00.0", and back.
+std::string pci_bus_id(int device);
+int device_at(const char* pci_bus_id);
 
 // The context that this thread has chosen, or null.
 Context* bound_context();
@@ -74,6 +79,9 @@ void bind_context(Context* context);
 
 // This thread's context: device 0's primary one, unless it has chosen another. It may have failed.
 Context& current_context();
+
+// The same, for calls that a host function may not make.
+Context& calling_context();
 
 // The same, for calls that a sticky error stops: it throws that error.
 Context& working_context();
@@ -83,5 +91,6 @@ void forbid_calls_on_this_thread();
 
 // True in a child that was forked after CUDA was first used. Calls fail there, as with a GPU.
 bool in_forked_child();
+void check_process();
 
 }  // namespace cudaemu

@@ -39,6 +39,17 @@ struct Fill {
     unsigned element_size = 1;  // 1, 2 or 4.
 };
 
+// With the checks of cudaMemcpy2D.
+Copy rectangle_copy(Place to, Place from, uint64_t width, uint64_t height, Direction direction);
+
+// In bytes, rows and slices.
+struct Position {
+    uint64_t x = 0, y = 0, z = 0;
+};
+
+// The box at `position` in a volume whose slices have `rows` rows, with the checks of cudaMemcpy3D.
+Place box_in(uint64_t address, uint64_t pitch, uint64_t rows, Position position, Extent extent);
+
 // Whether the call is cudaMemcpy or cudaMemcpyAsync. Either way, pageable memory is free to reuse when it returns.
 enum class Mode { synchronous, asynchronous };
 

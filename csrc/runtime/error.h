@@ -53,6 +53,13 @@ T& deref(T* pointer) {
     return *pointer;
 }
 
+// A caller's array. It may be null only if it is empty.
+template <class T>
+std::span<T> array_of(T* first, size_t count) {
+    require(first != nullptr || count == 0);
+    return {first, count};
+}
+
 // Something that a GPU does and cudaemu does not. A C program that meets one cannot exit with 0.
 class Unsupported : public Error {
   public:

@@ -7,12 +7,17 @@
 
 namespace cudaemu {
 
+class Context;
+
 class Object {
   public:
     virtual ~Object() = default;
 
     // Null until it is published.
     void* handle() const { return handle_; }
+
+    // Whether a reset of the context withdraws it.
+    virtual bool belongs_to(const Context&) const { return false; }
 
   private:
     friend void* publish(std::shared_ptr<Object> object);
@@ -22,6 +27,7 @@ class Object {
 // Gives the object a handle, and keeps it alive until it is withdrawn.
 void* publish(std::shared_ptr<Object> object);
 void withdraw(const Object& object);
+void withdraw_all(const Context& context);
 
 // Null if the handle is not live.
 std::shared_ptr<Object> find_object(const void* handle);

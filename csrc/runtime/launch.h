@@ -9,6 +9,7 @@
 
 #include "engine/grid.h"
 #include "runtime/command.h"
+#include "runtime/hints.h"
 
 namespace cudaemu {
 
@@ -63,12 +64,23 @@ struct Launch {
 // From the C APIs' array with a pointer to each argument.
 std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments);
 
+// From the C APIs' `extra` list, which may give all the arguments as one buffer instead.
+std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments, void* const* extra);
+
 // Checks the launch, compiles the kernel if need be, and submits it.
 void launch(Stream& stream, Launch launch);
+
+// The same, as cudaLaunchKernelEx's attributes change it.
+void launch(Stream& stream, Launch launch, std::span<const LaunchAttribute> attributes);
 
 // For graph nodes.
 CommandPtr make_launch(Context& context, Launch launch);
 const Launch& launch_of(const Command& command);
+Context& context_of(const Command& command);
+void* const* arguments_of(const Command& command);
+
+// False if the attribute does not change what a launch does.
+bool apply_attribute(LaunchConfig& config, const LaunchAttribute& attribute);
 
 // The launch that a DeviceCall was called from.
 Context& context_of(engine::DeviceThread& thread);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "engine/environment.h"
@@ -13,6 +14,10 @@
 namespace cudaemu {
 
 class Context;
+struct PageStates;
+
+// A bit for each other device that may reach a pool's memory.
+using PeerMask = std::shared_ptr<const std::atomic<uint32_t>>;
 
 enum class MemoryKind {
     // At addresses that the host cannot dereference.
@@ -41,8 +46,14 @@ struct Allocation {
     // False while a graph holds the address but has not allocated it, or has freed it.
     std::atomic<bool> live = true;
 
+    // A free has been queued in a stream, or a graph has yet to be launched to allocate it.
+    std::atomic<bool> doomed = false;
+
     // Whatever must live until the memory is released, such as its place in a pool's accounts.
     std::shared_ptr<void> owner;
+
+    PeerMask peers;                     // Null unless it is from a pool.
+    std::shared_ptr<PageStates> pages;  // The advice that managed memory has been given.
 
     bool host_visible() const { return kind >= MemoryKind::managed; }
     bool holds(uint64_t start, uint64_t bytes) const {
@@ -55,6 +66,7 @@ struct AllocationOptions {
     unsigned flags = 0;
     std::string name = {};
     std::shared_ptr<void> owner = {};
+    PeerMask peers = {};
 };
 
 // Its contents are garbage, not zero. Any thread may call this. Throws cudaErrorMemoryAllocation.
@@ -77,6 +89,12 @@ std::optional<engine::Region> find_region(const Context& context, uint64_t addre
 
 // "just past the end of a 4000-byte allocation", "in freed memory"...
 std::string describe_address(const Context& context, uint64_t address);
+
+// The same, if `address` is in or near one of these borrowed host arrays.
+std::optional<std::string> describe_near_arrays(std::span<const engine::Region> arrays, uint64_t address);
+
+// Whether `address` can only be the runtime's: it is no ordinary host memory, even if no allocation holds it.
+bool is_runtime_address(uint64_t address);
 
 // Whether `address` is in the range that device allocations come from. Safe in a signal handler.
 bool is_device_address(uint64_t address);

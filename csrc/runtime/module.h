@@ -41,6 +41,9 @@ class Function final : public Object, public Launchable {
     Binding bind(Context& context, const LaunchConfig& config) override;
     std::string describe_call_target(Context& context, uint64_t address) override;
 
+    // What host code calls it, if nvcc built it into the program.
+    std::atomic<const void*> host_stub = nullptr;
+
   private:
     Module& module_;
     const FunctionInfo& info_;

@@ -20,8 +20,7 @@ class Observer {
     // The program has queued a command. A graph's commands come one by one, in an order in which they may run.
     virtual void submitted(Stream&, const Command&) {}
 
-    // A command is about to run, or has run. These come on any thread.
-    virtual void starting(Context&, const Command&) {}
+    // A command has run, and nothing that waits for it has started. This comes on any thread.
     virtual void finished(Context&, const Command&) {}
 
     virtual void recorded(Event&, Stream&) {}

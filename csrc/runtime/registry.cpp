@@ -141,6 +141,7 @@ std::shared_ptr<Function> find_function(const void* stub_or_handle) {
     if (!entry.binary) return from_handle<Function>(stub_or_handle);
     std::shared_ptr<Function> function = entry.binary->module()->find_kernel(entry.name);
     if (!function) throw Error(cudaErrorInvalidDeviceFunction, "the device code has no kernel " + demangle(entry.name));
+    function->host_stub = stub_or_handle;
     const std::lock_guard lock(registry().mutex);
     if (const auto found = registry().kernels.find(stub_or_handle); found != registry().kernels.end())
         if (found->second.binary == entry.binary) found->second.function = function;
