@@ -15,7 +15,6 @@ from cudaemu.toolchain import nvcc_flags, shadow
 from cudaemu.toolchain.advice import advise
 from cudaemu.toolchain.errors import ToolchainError
 from cudaemu.toolchain.nvcc_flags import INPUT, Flag, values
-from cudaemu.toolchain.toolkit import toolkit_libraries
 
 
 class Outcome(NamedTuple):
@@ -40,11 +39,10 @@ def run(flags: Sequence[Flag], variables: Mapping[str, str] = {}, *, capture_std
 def _command(flags: Sequence[Flag]) -> list[str]:
     root = shadow.shadow_root()
     # Our folder goes first, since a project may name a real toolkit's.
-    command = [str(root / "libexec" / "nvcc"), f"-L{root / 'lib64'}"]
-    command += nvcc_flags.rewrite(flags, device_profile().capability, shadow.emulated_names(), shadow.EMPTY_LIBRARIES)
-    if "-lnvrtc" in command:
-        command += [f"-L{root / 'lib'}", "-Xlinker=--disable-new-dtags", f'-Xlinker=-rpath,"{toolkit_libraries()}"']
-    return command
+    start = [str(root / "libexec" / "nvcc"), f"-L{root / 'lib64'}"]
+    return start + nvcc_flags.rewrite(
+        flags, device_profile().capability, shadow.emulated_names(), shadow.EMPTY_LIBRARIES
+    )
 
 
 def _refuse_shell_syntax(flags: Sequence[Flag]) -> None:
