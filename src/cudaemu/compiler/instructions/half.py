@@ -78,8 +78,8 @@ def _write(op: Operation, result: Value) -> None:
 )
 def arithmetic(op: Operation) -> None:
     operands = _read(op, 3 if op.opcode == "fma" else 2)
-    options = {"ftz": op.has("ftz"), "clamp": op.choice("sat", "relu"), "fusable": not op.has("rn")}
-    _write(op, half_arithmetic(*operands, type=op.type, operation=op.opcode, **options))
+    ftz, clamp, fusable = op.has("ftz"), op.choice("sat", "relu"), not op.has("rn")
+    _write(op, half_arithmetic(*operands, type=op.type, operation=op.opcode, ftz=ftz, clamp=clamp, fusable=fusable))
 
 
 @instruction(f"abs|neg [ftz] {_F16}", f"abs|neg {_BF16}")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
@@ -16,7 +17,7 @@ from cudaemu.compiler.ssa import Value
 
 MODES = "rn|rz|rm|rp"
 _LLVM_MODES = {"rz": 0, "rn": 1, "rp": 2, "rm": 3}
-_NEAREST = {
+_NEAREST: dict[str, Callable[..., Value]] = {
     "add": ops.fadd,
     "sub": ops.fsub,
     "mul": ops.fmul,
@@ -33,11 +34,12 @@ def mode_of(op: Operation) -> str:
 def rounded(operation: str, mode: str, *operands: Value) -> Value:
     """add, sub, mul, div, fma or sqrt."""
     if mode == "rn":
-        return _NEAREST[operation](*operands)  # type: ignore[operator, no-any-return]
+        return _NEAREST[operation](*operands)
     return _directed(*operands, operation=operation, mode=mode)
 
 
-class _InRoundingMode(NamedTuple):
+@dataclass(frozen=True)
+class _InRoundingMode:
     """Calls a function that sets the processor's rounding mode for one operation, which LLVM cannot then move."""
 
     operation: str

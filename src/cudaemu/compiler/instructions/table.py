@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 Emit = Callable[["Operation"], None]
 
 # The commonest come first: a family is imported only when those before it lack a form.
-FAMILIES = ("movement", "memory", "control", "synchronization", "atomic", "warp")
+FAMILIES = (
+    *("movement", "memory", "integer", "control", "comparison", "logic", "conversion", "floating", "synchronization"),
+    *("approximate", "atomic", "warp", "half", "video"),
+)
 
 
 class Slot(NamedTuple):
