@@ -236,6 +236,7 @@ void TextureAccess::fail_outside(uint64_t address) const {
     thread.fail(engine::FaultKind::illegal_address, "out-of-bounds",
                 std::string("a texel of a ") + kind_name(texture.is_surface) + " lies " +
                     thread.environment().describe_address(address));
+    __builtin_unreachable();
 }
 
 }  // namespace cudaemu
