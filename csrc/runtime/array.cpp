@@ -105,6 +105,8 @@ uint64_t ArrayShape::bytes() const {
            std::max<uint64_t>(extent.depth, 1);
 }
 
+bool Array::belongs_to(const Context& context) const { return memory->context == &context; }
+
 void* allocate_array(const ArrayShape& shape) {
     check_shape(shape);
     auto memory = allocate_storage(shape.bytes());

@@ -58,6 +58,8 @@ class Array : public Object {
     Array(const ArrayShape& shape, std::shared_ptr<Allocation> memory, uint64_t address, bool is_level)
         : shape(shape), memory(std::move(memory)), address(address), is_level(is_level) {}
 
+    bool belongs_to(const Context& context) const override;
+
     const ArrayShape shape;
     const std::shared_ptr<Allocation> memory;
     const uint64_t address;
@@ -67,6 +69,8 @@ class Array : public Object {
 // Its levels follow one another in one allocation.
 class MipmappedArray : public Object {
   public:
+    bool belongs_to(const Context& context) const override { return levels[0]->belongs_to(context); }
+
     std::vector<std::shared_ptr<Array>> levels;
 };
 

@@ -65,7 +65,8 @@ FunctionAttributes::FunctionAttributes(Function& function)
       required_block_(directive(function, "reqntid")),
       compiled_cluster_(directive(function, "reqnctapercluster")),
       max_cluster_rank_(directive(function, "maxclusterrank").x),
-      explicit_cluster_(function.info().directives.contains("explicitcluster")) {}
+      explicit_cluster_(function.info().directives.contains("explicitcluster")),
+      grid_counts_clusters_(function.info().directives.contains("blocksareclusters")) {}
 
 bool FunctionAttributes::has_resources() {
     std::lock_guard lock(mutex_);

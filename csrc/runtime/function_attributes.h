@@ -87,10 +87,11 @@ class FunctionAttributes {
     struct Accepted {
         Dim3 cluster;              // The launch's, else the kernel's own, else zero.
         uint64_t resident_blocks;  // Exact for a cooperative launch, and otherwise no fewer than the GPU's.
+        Dim3 grid, block;
     };
 
     // Throws the GPU's error, and the fix, if it would refuse the launch.
-    Accepted check_launch(int device, const LaunchConfig& config);
+    Accepted check_launch(int device, LaunchConfig config);
 
   private:
     struct Settings {
@@ -130,6 +131,7 @@ class FunctionAttributes {
     const Dim3 compiled_cluster_;
     const uint32_t max_cluster_rank_;
     const bool explicit_cluster_;
+    const bool grid_counts_clusters_;
 
     std::mutex mutex_;
     std::atomic<bool> customised_ = false;

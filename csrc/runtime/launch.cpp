@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "runtime/capture.h"
+#include "runtime/child_grids.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
 #include "runtime/profile.h"
@@ -39,16 +40,11 @@ cudaError_t status_of(engine::FaultKind kind) {
     }
 }
 
-size_t parameter_bytes(Launchable& kernel) {
-    const auto parameters = kernel.parameters();
-    return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
-}
-
 class LaunchCommand final : public Command {
   public:
     LaunchCommand(Context& where, Launch what)
         : context(where), launch(std::move(what)), binding(launch.kernel->bind(context, launch.config)) {
-        const uint64_t blocks = launch.config.grid.volume();
+        const uint64_t blocks = binding.grid.volume();
         if (launch.config.cooperative && blocks > binding.resident_blocks)
             throw Error(cudaErrorCooperativeLaunchTooLarge, "a cooperative launch of " + std::to_string(blocks) +
                                                                 " blocks, of which the device holds " +
@@ -132,7 +128,10 @@ class LaunchWork final : public Work, public engine::Environment {
         return source.launch.kernel->describe_call_target(source.context, address);
     }
 
+    Sequel sequel() override { return {children.finish(source.context), nullptr}; }
+
     const LaunchCommand& source;
+    ChildGrids children;
 
   private:
     engine::LaunchSpec spec() {
@@ -142,8 +141,8 @@ class LaunchWork final : public Work, public engine::Environment {
                 .environment = this,
                 .symbols = source.binding.symbols,
                 .parameters = source.launch.parameters,
-                .grid = config.grid,
-                .block = config.block,
+                .grid = source.binding.grid,
+                .block = source.binding.block,
                 .cluster = clustered ? source.binding.cluster : Dim3{},
                 .explicit_cluster = clustered,
                 .dynamic_shared = static_cast<uint32_t>(config.dynamic_shared),
@@ -174,6 +173,11 @@ const LaunchCommand& source_of(engine::DeviceThread& thread) {
 }
 
 }  // namespace
+
+size_t parameter_bytes(Launchable& kernel) {
+    const auto parameters = kernel.parameters();
+    return parameters.empty() ? 0 : parameters.back().offset + parameters.back().size;
+}
 
 std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments) {
     std::vector<std::byte> packed(parameter_bytes(kernel));
@@ -249,6 +253,9 @@ const Launch& launch_of(const Command& command) { return static_cast<const Launc
 void* const* arguments_of(const Command& command) { return static_cast<const LaunchCommand&>(command).arguments(); }
 Context& context_of(const Command& command) { return static_cast<const LaunchCommand&>(command).context; }
 Context& context_of(engine::DeviceThread& thread) { return source_of(thread).context; }
+ChildGrids& children_of(engine::DeviceThread& thread) {
+    return static_cast<LaunchWork&>(thread.environment()).children;
+}
 const Launch& launch_of(engine::DeviceThread& thread) { return source_of(thread).launch; }
 
 }  // namespace cudaemu

@@ -37,6 +37,7 @@ class Launchable {
         std::shared_ptr<const void> owner;  // Keeps those two alive.
         Dim3 cluster = {0, 0, 0};           // The launch's, else the kernel's own, else zero.
         uint64_t resident_blocks = 1;       // On the whole device.
+        Dim3 grid, block;                   // The launch's, unless the kernel has __block_size__.
     };
 
     virtual ~Launchable() = default;
@@ -60,6 +61,8 @@ struct Launch {
     // A fault's explanation stays off stderr, since the caller will raise it.
     bool quiet = false;
 };
+
+size_t parameter_bytes(Launchable& kernel);
 
 // From the C APIs' array with a pointer to each argument.
 std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments);

@@ -30,11 +30,20 @@ void check_dimensions(const char* what, const Dim3& size, const std::array<uint3
 
 }  // namespace
 
-FunctionAttributes::Accepted FunctionAttributes::check_launch(int device, const LaunchConfig& config) {
+FunctionAttributes::Accepted FunctionAttributes::check_launch(int device, LaunchConfig config) {
     const Profile& profile = current_profile();
     const Architecture& architecture = profile.architecture();
     Settings chosen = settings(device);
 
+    // With __block_size__, a launch counts clusters and may leave its block size at 1.
+    if (grid_counts_clusters_) {
+        auto blocks = [](uint64_t clusters, uint32_t size) {
+            return static_cast<uint32_t>(std::min<uint64_t>(clusters * size, UINT32_MAX));
+        };
+        auto [x, y, z] = compiled_cluster_;
+        config.grid = {blocks(config.grid.x, x), blocks(config.grid.y, y), blocks(config.grid.z, z)};
+        if (config.block == Dim3{}) config.block = required_block_;
+    }
     check_dimensions("grid", config.grid, kMaxGridDim);
     check_dimensions("block", config.block, kMaxBlockDim);
     check_block(config.block);
@@ -46,12 +55,12 @@ FunctionAttributes::Accepted FunctionAttributes::check_launch(int device, const 
     int threads = static_cast<int>(config.block.volume());
     if (!config.cooperative || !resources_if_knowable()) {
         int most = std::min(architecture.max_warps / warps_in(threads), architecture.max_blocks);
-        return {cluster, static_cast<uint64_t>(most * profile.multiprocessors)};
+        return {cluster, static_cast<uint64_t>(most * profile.multiprocessors), config.grid, config.block};
     }
     int blocks = active_blocks(device, threads, config.dynamic_shared);
     int size = static_cast<int>(cluster.volume());
     int resident = size > 1 ? cudaemu::active_clusters(profile, blocks, size) * size : blocks * profile.multiprocessors;
-    return {cluster, static_cast<uint64_t>(resident)};
+    return {cluster, static_cast<uint64_t>(resident), config.grid, config.block};
 }
 
 void FunctionAttributes::check_block(const Dim3& block) {

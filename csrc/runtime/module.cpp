@@ -59,7 +59,8 @@ Launchable::Binding Function::bind(Context& context, const LaunchConfig& config)
     const auto accepted = attributes_->check_launch(context.device(), config);
     auto instance = module_.instance(context);
     const uint64_t* symbols = instance->symbols.data();
-    return {kernel_.get(), symbols, std::move(instance), accepted.cluster, accepted.resident_blocks};
+    return {kernel_.get(), symbols,       std::move(instance), accepted.cluster, accepted.resident_blocks,
+            accepted.grid, accepted.block};
 }
 
 std::string Function::describe_call_target(Context&, uint64_t address) {

@@ -7,6 +7,7 @@
 #include "runtime/context.h"
 #include "runtime/memory.h"
 #include "runtime/module_code.h"
+#include "runtime/non_kernel.h"
 
 namespace cudaemu {
 
@@ -138,7 +139,10 @@ std::shared_ptr<Function> find_function(const void* stub_or_handle) {
     require(stub_or_handle != nullptr, cudaErrorInvalidDeviceFunction);
     const Entry entry = look_up(registry().kernels, stub_or_handle);
     if (entry.function) return entry.function;
-    if (!entry.binary) return from_handle<Function>(stub_or_handle);
+    if (!entry.binary) {
+        if (auto function = std::dynamic_pointer_cast<Function>(find_object(stub_or_handle))) return function;
+        throw Error(cudaErrorInvalidResourceHandle, explain_non_kernel(stub_or_handle));
+    }
     std::shared_ptr<Function> function = entry.binary->module()->find_kernel(entry.name);
     if (!function) throw Error(cudaErrorInvalidDeviceFunction, "the device code has no kernel " + demangle(entry.name));
     function->host_stub = stub_or_handle;

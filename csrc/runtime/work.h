@@ -40,7 +40,7 @@ class SerialWork : public Work {
   public:
     explicit SerialWork(Context& context) : context_(context) {}
 
-    Progress work(unsigned worker, bool may_compile) noexcept final;
+    Progress work(unsigned worker, bool may_compile) noexcept override;
 
   protected:
     // What it throws becomes the context's fault.

@@ -1,5 +1,5 @@
 // A kernel's attributes, and its occupancy.
-#include "abi/cudart/api.h"
+#include "abi/cudart/types.h"
 #include "runtime/context.h"
 #include "runtime/function_attributes.h"
 #include "runtime/module.h"
@@ -100,6 +100,18 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
 cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void* kernel, int blocks, int block_size) {
     return with_kernel(kernel, [&](FunctionAttributes& attributes, int device) {
         deref(bytes) = attributes.available_dynamic_shared(device, blocks, block_size);
+    });
+}
+
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel, const cudaLaunchConfig_t* config) {
+    return with_kernel(kernel, [&](FunctionAttributes& attributes, int device) {
+        deref(clusters) = attributes.active_clusters(device, to_config(deref(config)));
+    });
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* kernel, const cudaLaunchConfig_t* config) {
+    return with_kernel(kernel, [&](FunctionAttributes& attributes, int device) {
+        deref(size) = attributes.largest_cluster(device, to_config(deref(config)));
     });
 }
 

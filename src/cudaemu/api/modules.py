@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ from cudaemu.api.kernels import Kernel
 from cudaemu.api.names import NameIndex
 from cudaemu.api.symbols import Symbol
 from cudaemu.toolchain.device_code import Compiler, DeviceCode
+from cudaemu.toolchain.device_runtime_use import NOTICE
 from cudaemu.toolchain.errors import CompileError
 from cudaemu.toolchain.nvcc_flags import values
 from cudaemu.toolchain.resources import with_options
@@ -103,6 +105,8 @@ def compile(
     """
     warm_up.start()
     code = DeviceCode(source, options, names, compiler)
+    for notice in NOTICE.findall(code.warnings):
+        warnings.warn(notice, stacklevel=2)
     try:
         return Module(with_options(code.ptx, code.flags).encode(), code)
     except CudaError as error:

@@ -6,7 +6,6 @@ import argparse
 import dataclasses
 import importlib.util
 import json
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -104,9 +103,7 @@ def _build(file: Path, flags: Sequence[str]) -> Module:
         if flags:
             raise ValueError(f"{file} is compiled already, so {flags[0]} cannot apply")
         return cudaemu.load(file)
-    module = cudaemu.compile(file, flags, compiler="nvcc")
-    sys.stderr.write(module.warnings)
-    return module
+    return cudaemu.compile(file, flags, compiler="nvcc")
 
 
 def _kernels(module: Module, names: Sequence[str] | None) -> list[Kernel]:

@@ -15,7 +15,7 @@ from typing import Literal
 from cudaemu import cache
 from cudaemu.devices import device_profile
 from cudaemu.progress import progress
-from cudaemu.toolchain import nvcc_flags, nvrtc
+from cudaemu.toolchain import device_runtime_use, nvcc_flags, nvrtc
 from cudaemu.toolchain.advice import advise
 from cudaemu.toolchain.errors import CompileError
 
@@ -115,9 +115,12 @@ class DeviceCode:
     def _run_nvrtc(self, source: bytes) -> tuple[str, str]:
         try:
             with progress(f"compiling {os.path.basename(self.name)}"):
-                return nvrtc.compile_ptx(source, self.flags, self._capability)
+                ptx, warnings = nvrtc.compile_ptx(source, self.flags, self._capability)
         except CompileError as error:
             raise CompileError(f"{error}\n{advise(str(error))}".rstrip()) from None
+        if not device_runtime_use.is_relocatable(self.flags):
+            warnings += device_runtime_use.notices(self.name, source.decode(errors="replace"))
+        return ptx, warnings
 
     def _run_nvcc(self, source: bytes) -> tuple[str, str]:
         from cudaemu.toolchain import build_cache

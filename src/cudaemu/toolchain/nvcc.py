@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cudaemu.devices import device_profile
 from cudaemu.progress import progress
-from cudaemu.toolchain import nvcc_flags, shadow
+from cudaemu.toolchain import device_runtime_use, nvcc_flags, shadow
 from cudaemu.toolchain.advice import advise
 from cudaemu.toolchain.errors import ToolchainError
 from cudaemu.toolchain.nvcc_flags import INPUT, Flag, values
@@ -33,7 +33,14 @@ def run(flags: Sequence[Flag], variables: Mapping[str, str] = {}, *, capture_std
         else:
             done = subprocess.run(_command(flags), env=environment, stderr=subprocess.PIPE)
     messages = (done.stdout if capture_stdout else done.stderr).decode(errors="replace")
-    return Outcome(done.returncode, messages + (advise(messages) if done.returncode else ""))
+    return Outcome(done.returncode, messages + (advise(messages) if done.returncode else _notices(flags)))
+
+
+def _notices(flags: Sequence[Flag]) -> str:
+    if device_runtime_use.is_relocatable(flags):
+        return ""
+    sources = [Path(name) for name in values(flags, INPUT) if name.endswith(".cu")]
+    return "".join(device_runtime_use.notices(str(file), file.read_text(errors="replace")) for file in sources)
 
 
 def _command(flags: Sequence[Flag]) -> list[str]:

@@ -48,6 +48,7 @@ class Resources(NamedTuple):
 
 def reply(texts: Sequence[str], options: Sequence[str], relocatable: bool, kernel: str, capability: int) -> bytes:
     """The compile service's answer about one kernel."""
+    kernel = kernel.partition("$unit")[0]  # Our linker's mark on a name that two files share.
     if relocatable:
         found = _linked_resources(tuple(texts), tuple(options), capability)
     else:
