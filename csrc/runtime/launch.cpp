@@ -6,7 +6,9 @@
 #include "runtime/capture.h"
 #include "runtime/child_grids.h"
 #include "runtime/context.h"
+#include "runtime/launch_progress.h"
 #include "runtime/memory.h"
+#include "runtime/module.h"
 #include "runtime/profile.h"
 #include "runtime/stream.h"
 #include "runtime/work.h"
@@ -96,6 +98,8 @@ class LaunchWork final : public Work, public engine::Environment {
     Progress work(unsigned worker, bool may_compile) noexcept override {
         try {
             const Progress progress = grid_.work(worker, may_compile);
+            if (progress == Progress::paused && line_.due()) show_progress();
+            if (progress == Progress::finished) line_.erase();
             if (progress == Progress::finished && grid_.fault()) report(*grid_.fault());
             return progress;
         } catch (...) {
@@ -154,6 +158,11 @@ class LaunchWork final : public Work, public engine::Environment {
                 .workers = thread_count()};
     }
 
+    void show_progress() {
+        const auto& kernel = dynamic_cast<const Function&>(*source.launch.kernel);
+        line_.show(kernel.name(), grid_.blocks_started(), source.binding.grid.volume());
+    }
+
     // At once, since a host that polls for the kernel's result would otherwise wait in silence.
     void report(const engine::Fault& fault) const {
         const bool first = source.context.fail(Error(status_of(fault.kind), fault.message));
@@ -164,6 +173,7 @@ class LaunchWork final : public Work, public engine::Environment {
 
     Workspace workspace_;
     engine::Grid grid_;
+    LaunchProgress line_;
 };
 
 std::unique_ptr<Work> LaunchCommand::start(Context&) const { return std::make_unique<LaunchWork>(*this); }

@@ -11,7 +11,7 @@ from cudaemu.toolchain.toolkit import tool, toolkit_libraries
 PROGRAM = """// na\xefve
 #include <cstdio>
 #include "value.h"
-__global__ void show() { printf("%d on sm_%d\\n", VALUE, __CUDA_ARCH__ / 10); }
+__global__ void show() { printf("%d on sm_%d\\n", VALUE, __CUDA_ARCH_LIST__ / 10); }
 int main(int count, char** arguments) {
     show<<<1, 1>>>();
     cudaDeviceSynchronize();
