@@ -68,6 +68,9 @@ endfunction()
 
 add_abi_library(cudart 13 "cuda*; __cuda*" VERSIONED)
 add_abi_library(cuda 1 "cu[A-Z]*")
+# The driver forwards the calls that the two APIs share to its own, hidden copy of the runtime's entry points.
+target_link_libraries(cuda-objects INTERFACE $<TARGET_OBJECTS:cudart-objects>)
+add_dependencies(cuda-objects cudart-objects)
 add_abi_library(nvrtc 13 "nvrtc*" VERSIONED)
 
 # Each src/cudaemu/NAME.pyx is the extension module cudaemu.NAME.

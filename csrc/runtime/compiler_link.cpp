@@ -28,7 +28,6 @@ constexpr const char* kChildProgram =
 
 constexpr std::pair<std::string_view, cudaError_t> kFailures[] = {
     {"invalid image", cudaErrorInvalidKernelImage},
-    {"no PTX", cudaErrorNoKernelImageForDevice},
     {"unsupported version", cudaErrorUnsupportedPtxVersion},
     {"invalid PTX", cudaErrorInvalidPtx},
 };
@@ -166,6 +165,7 @@ std::string call_compiler(const std::vector<std::string_view>& request) {
     const std::string text(in.text());
     if (status == "ok") return text;
     if (status == "unsupported") throw Unsupported(text);
+    if (status == "no PTX") throw Unsupported(text, cudaErrorNoKernelImageForDevice);
     if (status == "undefined symbol") throw UndefinedSymbol(text);
     for (const auto& [name, code] : kFailures)
         if (status == name) throw Error(code, std::string(name) + ": " + text);

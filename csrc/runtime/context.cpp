@@ -138,9 +138,14 @@ Context* bound_context() { return bound; }
 
 void bind_context(Context* context) { bound = context; }
 
+void choose_device(int device) {
+    bound = &primary_context(device);
+    bound->used_by_runtime = true;
+}
+
 Context& current_context() {
     check_process();
-    if (bound == nullptr) bound = &primary_context(0);
+    if (bound == nullptr) choose_device(0);
     return *bound;
 }
 

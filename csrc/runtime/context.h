@@ -52,6 +52,9 @@ class Context {
     void disable_peer_access(int peer);
     bool can_reach(int device) const { return device == device_ || (peers_ >> device & 1); }
 
+    // The runtime API has chosen this primary context, which keeps it alive whatever the driver API releases.
+    std::atomic<bool> used_by_runtime = false;
+
     Limits limits;
     const std::shared_ptr<Stream> legacy_stream;
 
@@ -76,6 +79,9 @@ int device_at(const char* pci_bus_id);
 // The context that this thread has chosen, or null.
 Context* bound_context();
 void bind_context(Context* context);
+
+// Binds the device's primary context, as the runtime API does.
+void choose_device(int device);
 
 // This thread's context: device 0's primary one, unless it has chosen another. It may have failed.
 Context& current_context();

@@ -52,9 +52,7 @@ class Formatter {
         return value;
     }
 
-    // A width or a precision.
     int number() {
-        if (rest_.starts_with('*')) return take(1), std::clamp(argument<int>(), -kMaxWidth, kMaxWidth);
         int value = 0;
         for (char digit : take_any("0123456789")) value = std::min(value * 10 + (digit - '0'), kMaxWidth);
         return value;
@@ -73,9 +71,10 @@ class Formatter {
         const std::string_view start = rest_;
         take(1);
         const std::string prefix = "%" + std::string(take_any("-+ #0")) + "*.*";
-        const int width = number();
+        const int width =
+            rest_.starts_with('*') ? (take(1), std::clamp(argument<int>(), -kMaxWidth, kMaxWidth)) : number();
         const int precision = rest_.starts_with('.') ? (take(1), number()) : -1;
-        const std::string_view length = take_any("hlzjtL");
+        const std::string_view length = take_any("hl");
         const char type = rest_.empty() ? '\0' : take(1)[0];
         const auto is = [&](std::string_view types) { return types.find(type) != types.npos; };
 
@@ -94,8 +93,13 @@ class Formatter {
             const std::string text =
                 address ? read_string(thread_, address, precision < 0 ? SIZE_MAX : precision) : "(null)";
             print(prefix + type, width, precision, text.c_str());
+        } else if (type == '%') {
+            text_ += type;
         } else {
-            text_ += type == '%' ? "%" : start.substr(0, start.size() - rest_.size());
+            const std::string unknown(start.substr(0, start.size() - rest_.size()));
+            text_ += unknown;
+            explain("printf in a kernel does not know `" + unknown + "`, and prints it as it stands, as a GPU does. " +
+                    "It has no `.*`, and no lengths but h, l and ll.");
         }
     }
 

@@ -94,7 +94,8 @@ bool takes_device_memory(MemoryKind kind) { return kind < MemoryKind::heap; }
 std::string describe(const Allocation& allocation) {
     const std::string size = std::to_string(allocation.size) + "-byte ";
     if (!allocation.name.empty()) return "the " + size + "variable " + allocation.name;
-    constexpr const char* kinds[] = {"", "", "constant ", "heap ", "managed ", "managed ", "pinned ", "registered "};
+    constexpr const char* kinds[] = {"",         "",         "constant ", "heap ",      "mapped ",
+                                     "managed ", "managed ", "pinned ",   "registered "};
     return "a " + size + kinds[static_cast<int>(allocation.kind)] + "allocation";
 }
 
@@ -173,7 +174,8 @@ std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t
     return allocation;
 }
 
-std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engine::Region& region, unsigned flags) {
+std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engine::Region& region, unsigned flags,
+                                  PeerMask peers) {
     auto allocation = std::make_shared<Allocation>();
     allocation->address = region.address;
     allocation->size = region.size;
@@ -182,6 +184,7 @@ std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engin
     allocation->context = &context;
     allocation->flags = flags;
     allocation->writable = region.writable;
+    allocation->peers = std::move(peers);
     {
         Table& all = table();
         const std::lock_guard lock(all.lock);

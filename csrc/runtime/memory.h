@@ -25,6 +25,7 @@ enum class MemoryKind {
     variable,  // A module's __device__ variable, or other memory that the program may not free.
     constant,  // A __constant__ variable, above engine::kConstBase. Kernels cannot write it.
     heap,      // malloc in a kernel.
+    mapped,    // cuMemMap.
     // At the same address on both sides.
     managed,
     managed_variable,
@@ -52,7 +53,11 @@ struct Allocation {
     // Whatever must live until the memory is released, such as its place in a pool's accounts.
     std::shared_ptr<void> owner;
 
-    PeerMask peers;                     // Null unless it is from a pool.
+    // The driver's CU_POINTER_ATTRIBUTE_SYNC_MEMOPS.
+    std::atomic<bool> synchronous_operations = false;
+
+    void* pool = nullptr;               // Its handle.
+    PeerMask peers;                     // Null unless it is from a pool, or mapped.
     std::shared_ptr<PageStates> pages;  // The advice that managed memory has been given.
 
     bool host_visible() const { return kind >= MemoryKind::managed; }
@@ -73,7 +78,8 @@ struct AllocationOptions {
 std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t size, AllocationOptions options = {});
 
 // Lists memory that the caller owns. Throws cudaErrorHostMemoryAlreadyRegistered if it overlaps an allocation.
-std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engine::Region& region, unsigned flags);
+std::shared_ptr<Allocation> adopt(Context& context, MemoryKind kind, const engine::Region& region, unsigned flags,
+                                  PeerMask peers = {});
 
 // Frees it at once, without waiting for work. False if it was gone already, as it is after a reset.
 bool release(const Allocation& allocation);

@@ -55,6 +55,8 @@ uint64_t Function::static_shared() {
     return static_shared_;
 }
 
+bool Function::belongs_to(const Context& context) const { return module_.belongs_to(context); }
+
 Launchable::Binding Function::bind(Context& context, const LaunchConfig& config) {
     const auto accepted = attributes_->check_launch(context.device(), config);
     auto instance = module_.instance(context);
@@ -111,7 +113,8 @@ std::string Module::ask(std::string_view operation, const std::vector<std::strin
     return code_->ask(operation, arguments);
 }
 
-void* Module::publish_handles() {
+void* Module::publish_handles(const Context* owner) {
+    owner_ = owner;
     for (const auto& kernel : kernels()) publish(kernel);
     return publish(shared_from_this());
 }

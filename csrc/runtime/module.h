@@ -37,6 +37,7 @@ class Function final : public Object, public Launchable {
     // In bytes, with that of the functions it calls. It may call the compiler.
     uint64_t static_shared();
 
+    bool belongs_to(const Context& context) const override;
     std::span<const Parameter> parameters() override { return info_.parameters; }
     Binding bind(Context& context, const LaunchConfig& config) override;
     std::string describe_call_target(Context& context, uint64_t address) override;
@@ -78,9 +79,10 @@ class Module final : public Object, public std::enable_shared_from_this<Module> 
     // The reply of cudaemu/compiler/service.py to `operation` on this module. The disk cache keeps it.
     std::string ask(std::string_view operation, const std::vector<std::string>& arguments = {});
 
-    // Give the module and its kernels handles, and take them away.
-    void* publish_handles();
+    // Give the module and its kernels handles, and take them away. With an `owner`, they end when it is reset.
+    void* publish_handles(const Context* owner = nullptr);
     void withdraw_handles();
+    bool belongs_to(const Context& context) const override { return &context == owner_; }
 
   private:
     friend class Function;
@@ -95,6 +97,8 @@ class Module final : public Object, public std::enable_shared_from_this<Module> 
     std::deque<Function> kernels_;
     std::unordered_map<std::string_view, Function*> kernels_by_name_;
     std::unordered_map<std::string_view, const VariableInfo*> variables_by_name_;
+
+    const Context* owner_ = nullptr;
 
     std::mutex mutex_;
     std::unordered_map<const Context*, std::shared_ptr<const Instance>> instances_;

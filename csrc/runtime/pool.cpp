@@ -99,6 +99,7 @@ uint64_t Pool::allocate(uint64_t size, Stream& stream) {
 
     const auto allocation = cudaemu::allocate(context, kind_of(properties_), size, {.peers = peers_});
     usage_.add(size);
+    allocation->pool = handle();
     allocation->owner = std::shared_ptr<void>(
         this, [pool = shared_from_this(), size](void*) { pool->usage_.remove(size, pool->release_threshold_); });
     return allocation->address;

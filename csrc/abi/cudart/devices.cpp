@@ -30,14 +30,14 @@ cudaError_t cudaGetDevice(int* device) {
 }
 
 cudaError_t cudaSetDevice(int device) {
-    return guard([&] { bind_context(&primary_context(device)); });
+    return guard([&] { choose_device(device); });
 }
 
 cudaError_t cudaSetValidDevices(const int* devices, int count) {
     return guard([&] {
         require(count >= 0 && count <= device_count());
         for (int device : array_of(devices, count)) check_device(device);
-        if (count != 0 && bound_context() == nullptr) bind_context(&primary_context(devices[0]));
+        if (count != 0 && bound_context() == nullptr) choose_device(devices[0]);
     });
 }
 
