@@ -33,6 +33,7 @@ add_library(cudaemu SHARED ${core_sources})
 target_link_libraries(cudaemu PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cudaemu PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
 install(TARGETS cudaemu DESTINATION cudaemu/lib)
+install(FILES csrc/engine/abi.h csrc/engine/address_map.h DESTINATION cudaemu/lib)  # The compiler reads them.
 
 # A stand-in for NVIDIA's lib`name`.so.`major`, made from csrc/abi/`name`/. It exports the symbols that match
 # `patterns`, with its SONAME as their version tag if NVIDIA's has one (VERSIONED).

@@ -4,7 +4,7 @@ op          arguments                 detail      result
 load        address                   Access      `count` parts
 store       address, *values          Access
 atomic      address, *operands        Access      the old value
-call        *arguments                Call        a part for each result
+call        function or 0, *arguments Call        a part for each result
 barrier     number, threads, flag     Meeting     the reduction, if any
 warp        members, value, source    Meeting     an i32
 collective  *operands                 Collective  parts

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial, reduce
 from itertools import count
 
 from cudaemu.compiler.folding import signed
@@ -20,10 +21,15 @@ class Target:
     triple: str
     cpu: str
     features: frozenset[str]
+    missing: frozenset[str] = frozenset()  # What this model of processor may have, but this machine lacks.
 
     @property
     def is_x86(self) -> bool:
         return self.triple.startswith("x86_64")
+
+    @property
+    def feature_text(self) -> str:
+        return ",".join(sorted([*(f"+{name}" for name in self.features), *(f"-{name}" for name in self.missing)]))
 
     @property
     def vector_bits(self) -> int:
@@ -102,7 +108,11 @@ class Unit:
 
 
 class Builder:
-    """One function. Equal pure instructions are shared until the next label that control can reach from elsewhere."""
+    """One function.
+
+    Equal pure instructions are shared until the next label that control can reach from elsewhere. Scalars that depend
+    only on the function's arguments go in its prologue: they are named %i, while other values are %v, and allocas %s.
+    """
 
     def __init__(self, unit: Unit, signature: str) -> None:
         self.unit = unit
@@ -110,12 +120,17 @@ class Builder:
         self.current = "entry"
         self._signature = signature
         self._allocas: list[str] = []
+        self._buffers: dict[str, Operand] = {}
+        self._splats: dict[str, Operand] = {}
+        self._prologue: list[str] = []
+        self._in_prologue = False
+        self._hoisted: dict[str, Operand] = {}
         self._lines: list[str] = []
         self._shared: dict[str, Operand] = {}
         self._numbers = count()
 
     def finish(self) -> None:
-        lines = [f"define {self._signature} {{", "entry:", *self._allocas, *self._lines, "}"]
+        lines = [f"define {self._signature} {{", "entry:", *self._allocas, *self._prologue, *self._lines, "}"]
         self.unit.definitions.append("\n".join(lines))
 
     def statement(self, text: str) -> None:
@@ -127,10 +142,23 @@ class Builder:
         return Operand(name, element, lanes)
 
     def pure(self, text: str, element: str, lanes: int = 0) -> Operand:
-        result = self._shared.get(text)
-        if result is None:
+        result = self._shared.get(text) or self._hoisted.get(text)
+        if result is not None:
+            return result
+        if self._in_prologue or not (lanes or "%v" in text or "%s" in text):
+            result = self._hoisted[text] = Operand(f"%i{next(self._numbers)}", element, lanes)
+            self._prologue.append(f"{result.name} = {text}")
+        else:
             result = self._shared[text] = self.fresh(text, element, lanes)
         return result
+
+    @contextmanager
+    def prologue(self) -> Iterator[None]:
+        """Put pure instructions in the prologue, vectors too."""
+        before = self._in_prologue, self._shared
+        self._in_prologue, self._shared = True, {}
+        yield
+        self._in_prologue, self._shared = before
 
     # Arithmetic. An int operand is a bit pattern of the other operand's type.
 
@@ -142,6 +170,9 @@ class Builder:
         if op in _MIN_MAX:
             return self.intrinsic(op, a, b)
         return self.pure(f"{op} {a.type} {a.name}, {b.name}", "i1" if op[1:4] == "cmp" else a.element, a.lanes)
+
+    def all_of(self, *conditions: Operand) -> Operand:
+        return reduce(partial(self.binary, "and"), conditions)
 
     def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
         return self.pure(f"select {condition}, {a}, {b}", a.element, a.lanes)
@@ -184,9 +215,17 @@ class Builder:
 
     def splat(self, scalar: Operand, lanes: int) -> Operand:
         if scalar.name[0] != "%":
-            return Operand(f"splat ({scalar})", scalar.element, lanes)
-        one = self.insert(poison(scalar.element, 1), scalar, 0)
-        return self.pure(f"shufflevector {one}, {one.type} poison, <{lanes} x i32> zeroinitializer", one.element, lanes)
+            vector = Operand(f"splat ({scalar})", scalar.element, lanes)
+        else:
+            one = self.insert(poison(scalar.element, 1), scalar, 0)
+            text = f"shufflevector {one}, {one.type} poison, <{lanes} x i32> zeroinitializer"
+            vector = self.pure(text, one.element, lanes)
+        self._splats[vector.name] = scalar
+        return vector
+
+    def splatted(self, vector: Operand) -> Operand | None:
+        """The scalar that `vector` was made from by `splat`."""
+        return self._splats.get(vector.name)
 
     def shuffle(self, a: Operand, picks: Sequence[int], b: Operand | None = None) -> Operand:
         """The lanes `picks` of `a` followed by `b`. A negative pick is poison."""
@@ -206,6 +245,15 @@ class Builder:
         low, high = self.concat(vectors[: len(vectors) // 2]), self.concat(vectors[len(vectors) // 2 :])
         return self.shuffle(low, range(2 * low.lanes), high)
 
+    def bits_of(self, mask: Operand) -> Operand:
+        return self.bitcast(mask, f"i{mask.lanes}")
+
+    def any(self, mask: Operand) -> Operand:
+        return self.call(f"llvm.vector.reduce.or.{mask.mangled}", "i1", 0, mask)
+
+    def none(self, mask: Operand) -> Operand:
+        return self.binary("xor", self.any(mask), 1)
+
     def in_chunks(self, lanes: int, emit: Callable[..., Operand], *args: Operand) -> Operand:
         """Apply `emit`, which needs vectors of exactly `lanes` lanes, to scalars or to vectors of any length."""
         given = args[0].lanes
@@ -219,8 +267,15 @@ class Builder:
 
     def alloca(self, element: str, lanes: int = 0) -> Operand:
         name = f"%s{next(self._numbers)}"
-        self._allocas.append(f"{name} = alloca {type_of(element, lanes)}, align {64 if lanes else 8}")
+        self._allocas.append(f"{name} = alloca {type_of(element, lanes)}, align {64 if lanes or '[' in element else 8}")
         return Operand(name, "ptr")
+
+    def buffer(self, purpose: str, size: int) -> Operand:
+        """Scratch bytes on the stack, shared by all who name the same purpose and size."""
+        key = f"{purpose} {size}"
+        if key not in self._buffers:
+            self._buffers[key] = self.alloca(f"[{size // 64 + 1} x <64 x i8>]", 0)
+        return self._buffers[key]
 
     def offset(self, pointer: Operand, index: Operand | int, element: str = "i8") -> Operand:
         if isinstance(index, int):
@@ -253,8 +308,12 @@ class Builder:
         if mask is None:
             self.statement(f"store {value}, {pointer}, align 1{self._alias_tag(alias)}")
         else:
-            call = self._declared_call(f"llvm.masked.store.{value.mangled}.p0", "void", (value, pointer, mask))
+            name = f"llvm.masked.{'scatter' if pointer.lanes else 'store'}.{value.mangled}.{pointer.mangled}"
+            call = self._declared_call(name, "void", (value, pointer, mask))
             self.statement(call + self._alias_tag(alias))
+
+    def prefetch(self, pointer: Operand) -> None:
+        self.call_void("llvm.prefetch.p0", pointer, *(literal("i32", flag) for flag in (0, 3, 1)))  # Read, keep, data.
 
     # Control.
 
@@ -325,3 +384,35 @@ class Builder:
         self.store(counter, following)
         self.branch(self.binary("icmp ult", following, times), body, end)
         self.start(end, self.checkpoint())
+
+    @contextmanager
+    def loop_while(self, test: Callable[[], Operand]) -> Iterator[None]:
+        """State goes through allocas."""
+        header, body, end = self.new_label(), self.new_label(), self.new_label()
+        self.jump(header)
+        shared = self.checkpoint()
+        self.start(header)
+        self.branch(test(), body, end)
+        self.start(body)
+        yield
+        self.jump(header)
+        self.start(end, shared)
+
+    @contextmanager
+    def side_exit(self, condition: Operand) -> Iterator[None]:
+        """What the `with` block emits runs if `condition` holds, and must end its basic block."""
+        leaving, staying = self.new_label(), self.new_label()
+        self.branch(condition, leaving, staying)
+        shared = self.checkpoint()
+        self.start(leaving, dict(shared))
+        yield
+        self.start(staying, shared)
+
+    def require(self, condition: Operand, otherwise: Callable[[], None]) -> None:
+        """Go on if `condition` holds. `otherwise` must end its basic block."""
+        failed, passed = self.new_label(), self.new_label()
+        self.branch(condition, passed, failed, likely=True)
+        shared = self.checkpoint()
+        self.start(failed)
+        otherwise()
+        self.start(passed, shared)

@@ -115,6 +115,7 @@ class Graph:
     loops: list[Loop] = field(default_factory=list)  # Outer loops come first.
     shared_begin: int = 0  # The lowest shared address that the kernel may use.
     shared_end: int = 0  # Where its dynamic shared memory starts.
+    dynamic_shared: bool = False  # Whether it declares any.
     local_size: int = 0
     stack_ratio: int = 0  # Local bytes needed for each byte of cudaLimitStackSize; 0 if there is no stack.
 

@@ -28,6 +28,8 @@ STORAGE = {
     **dict.fromkeys(("f16x2", "bf16x2", "tf32", "s16x2", "u16x2"), "i32"),
 }
 
+STACK = "$stack"  # The state that holds the first free local address.
+
 
 @cache
 def _types_among(modifiers: tuple[str, ...]) -> tuple[str, ...]:
@@ -171,7 +173,8 @@ class Operation:
         """Call the runtime's DeviceCall `name` for each thread. Values lie in its buffers as in a C struct."""
         results = tuple(zip(_struct_offsets(result_types), result_types, strict=True))
         call = Call(name, _struct_offsets([argument.type for argument in arguments]), results)
-        return self.scope.cursor.parts(self.effect("call", "void", tuple(arguments), call), result_types)
+        by_name = constant("i64", 0)
+        return self.scope.cursor.parts(self.effect("call", "void", (by_name, *arguments), call), result_types)
 
     def fail_if(self, condition: Value, failure: Failure, value: Value | None = None) -> None:
         with self.scope.cursor.when(condition):

@@ -1,0 +1,261 @@
+"""The addresses of one access across a gang, and the checks that they are good."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from cudaemu.compiler import shapes
+from cudaemu.compiler.abi import STRUCTS
+from cudaemu.compiler.effects import Access, Index, address_args
+from cudaemu.compiler.emit.gang import Gang
+from cudaemu.compiler.emit.lanes import Lanes, to_vector
+from cudaemu.compiler.emit.patterns import Place, Row
+from cudaemu.compiler.emit.services import field, field_at, setting
+from cudaemu.compiler.llvm import Builder, Operand, literal
+from cudaemu.compiler.shapes import Pattern
+from cudaemu.compiler.ssa import BITS, Value
+
+FAR = 1 << 40  # Offsets and coefficients stay below this, so that sums of them cannot overflow.
+MAX_STRIDE_STEPS = 1 << 16
+
+
+class Window(NamedTuple):
+    """The addresses from `low`, for `size` bytes, are good. Add `to_host` to reach them."""
+
+    low: Operand
+    size: Operand
+    to_host: Operand
+
+    def holds(self, ir: Builder, address: Operand, start: Operand, length: Operand) -> Operand:
+        """Whether `length` bytes from `address + start` are inside."""
+        room = ir.intrinsic("usub.sat", ir.binary("add", self.size, 1), length)
+        return ir.binary("icmp ult", ir.binary("add", address, ir.binary("sub", start, self.low)), room)
+
+    def pointer(self, ir: Builder, address: Operand) -> Operand:
+        return ir.cast("inttoptr", ir.binary("add", address, self.to_host), "ptr")
+
+
+def window_of(gang: Gang, access: Value) -> Window:
+    ir, graph = gang.ir, gang.plan.graph
+    if access.detail.space == "shared":
+        size = literal("i64", graph.shared_end - graph.shared_begin)
+        size = ir.binary("add", ir.resize(setting(ir, "dynamic_shared"), "i64"), size) if graph.dynamic_shared else size
+        return Window(literal("i64", graph.shared_begin), size, ir.cast("ptrtoint", setting(ir, "shared"), "i64"))
+    window = ir.offset(setting(ir, "windows"), gang.tables.window(access) * STRUCTS["Window"].size)
+    pointers = [field_at(ir, window, "Window", name) for name in Window._fields]
+    if access.detail.origin:
+        return Window(*(ir.load_invariant(pointer, "i64") for pointer in pointers))
+    return Window(*(ir.load(pointer, "i64", 0, "engine") for pointer in pointers))
+
+
+def _sum_vector(ir: Builder, terms: Sequence[Lanes], indices: Sequence[Index], offset: Operand) -> Operand:
+    total = to_vector(ir, terms[0])
+    total = ir.binary("add", total, ir.splat(offset, total.lanes))
+    for term, index in zip(terms[1:], indices, strict=True):
+        total = ir.binary(
+            "add", total, ir.binary("mul", ir.resize(to_vector(ir, term), "i64", index.signed), index.scale)
+        )
+    return total
+
+
+class Address:
+    def __init__(self, gang: Gang, access: Value) -> None:
+        self.gang = gang
+        self.value = access
+        self.access: Access = access.detail
+        self.terms = [gang.get(arg) for arg in address_args(access)]
+        self.offset = literal(self.terms[0].base.element, self.access.offset)
+
+    def like(self, member: Value) -> Address:
+        """The address of another access of the same group."""
+        other = copy(self)
+        other.value, other.access = member, member.detail
+        other.offset = literal(self.offset.element, member.detail.offset)
+        return other
+
+    @property
+    def is_uniform(self) -> bool:
+        return all(term.is_uniform for term in self.terms)
+
+    def vector(self) -> Operand:
+        """Each lane's address: i32 in shared and local memory, else i64."""
+        return _sum_vector(self.gang.ir, self.terms, self.access.indices, self.offset)
+
+    def ask(self, service: str) -> None:
+        """Hand the exact addresses of the active lanes to the engine."""
+        gang, indices = self.gang, self.access.indices
+        site = literal("i32", gang.tables.site(self.value))
+
+        def emit(ir: Builder, site: Operand, start: Operand, *parts: Operand) -> None:
+            remaining = iter(parts)
+            terms = [Lanes(term.shape, tuple([next(remaining) for _ in term.parts])) for term in self.terms]
+            ir.store(field(ir, "addresses"), ir.resize(_sum_vector(ir, terms, indices, start), "i64"))
+            gang.cold.service(ir, service, site)
+
+        gang.store_mask(field(gang.ir, "mask"))
+        args = [site, self.offset, *(part for term in self.terms for part in term.parts)]
+        if gang.variant.optimised and all(term.shape for term in self.terms):
+            forms = tuple((_form(term), term.base.element) for term in self.terms)
+            gang.cold.call(gang.ir, (service, forms, indices), args, emit)
+        else:
+            emit(gang.ir, *args)
+
+    def affine(self) -> Affine | None:
+        """The addresses as a pattern, leaving out the access's offset; None if they follow none."""
+        ir, size = self.gang.ir, self.access.size
+        indices = (Index(signed=True, scale=1), *self.access.indices)
+        known = [term.shape for term in self.terms if term.shape]
+        if len(known) < len(self.terms):
+            return None
+        offsets = _scaled_sum(tuple(shape.offsets for shape in known), tuple(index.scale for index in indices))
+        strides = [stride for shape in known for stride in shape.strides]
+        reach = [offsets.high - offsets.low, *((s.high - s.low) * (FAR // MAX_STRIDE_STEPS) for s in strides)]
+        if offsets.divisor % size or max(reach) >= FAR or any(abs(index.scale) >= 1 << 30 for index in indices):
+            return None
+
+        affine = Affine(literal("i64", 0), offsets, {}, [])
+        for position, (term, index) in enumerate(zip(self.terms, indices, strict=True)):
+            base = ir.resize(term.base, "i64", index.signed)
+            coefficients = {s: ir.resize(c, "i64", signed=True) for s, c in term.coefficients().items()}
+            if term.base.element == "i64":
+                affine.guards += [_within(ir, coefficient, -FAR, 2 * FAR) for coefficient in coefficients.values()]
+            elif position:  # Shared and local addresses wrap harmlessly: what passes the bounds check did not.
+                affine.guards += self._no_wrap(term, index, base, coefficients)
+            base = ir.binary("mul", base, index.scale)
+            affine.base = ir.binary("add", affine.base, base) if position else base
+            for stride, coefficient in coefficients.items():
+                coefficient = ir.binary("mul", coefficient, index.scale)
+                earlier = affine.strides.get(stride)
+                affine.strides[stride] = ir.binary("add", earlier, coefficient) if earlier else coefficient
+                if abs(index.scale) > FAR >> 32:
+                    affine.guards.append(_within(ir, coefficient, -FAR, 2 * FAR))
+        return affine
+
+    def _no_wrap(self, term: Lanes, index: Index, base: Operand, strides: dict[Pattern, Operand]) -> list[Operand]:
+        """The condition, if one is needed, for extending an index to be the same as extending its base."""
+        ir, bits, shape = self.gang.ir, BITS[term.base.element], term.shape
+        assert shape
+        if shape.is_uniform or shape.fits_below(min(shape.known, bits - 1)):
+            return []
+        start, length = Affine(base, shape.offsets, strides, []).extent(self.gang, 0, 1)
+        lowest = literal("i64", -(1 << bits - 1) if index.signed else 0)
+        return [Window(lowest, literal("i64", 1 << bits), lowest).holds(ir, base, start, length)]
+
+
+def _form(term: Lanes) -> object:
+    shape = term.shape
+    return shape and (shape if shape.is_constant(BITS[term.base.element]) else (shape.offsets, shape.strides))
+
+
+def _within(ir: Builder, value: Operand, low: int, count: int) -> Operand:
+    return ir.binary("icmp ult", ir.binary("sub", value, low), count)
+
+
+@cache
+def _scaled_sum(patterns: tuple[Pattern, ...], scales: tuple[int, ...]) -> Pattern:
+    lanes = zip(*(pattern.values for pattern in patterns), strict=True)
+    return shapes.pattern(sum(value * scale for value, scale in zip(values, scales, strict=True)) for values in lanes)
+
+
+@cache
+def _places(offsets: Pattern, strides: tuple[Pattern, ...], element_size: int, used: int) -> tuple[Place, ...]:
+    return tuple(
+        (tuple(stride.values[lane] for stride in strides), offset // element_size) if lane < used else None
+        for lane, offset in enumerate(offsets.values)
+    )
+
+
+@cache
+def _range(pattern: Pattern, used: int) -> tuple[int, int]:
+    return min(pattern.values[:used]), max(pattern.values[:used])
+
+
+@dataclass
+class Affine:
+    """`base + offsets[lane] + sum(coefficient * stride[lane])`, in i64, provided that the guards hold."""
+
+    base: Operand
+    offsets: Pattern
+    strides: dict[Pattern, Operand]
+    guards: list[Operand]
+
+    def places(self, gang: Gang, element_size: int) -> tuple[Place, ...]:
+        return _places(self.offsets, tuple(self.strides), element_size, gang.variant.used_lanes)
+
+    def extent(self, gang: Gang, first: int, end: int) -> tuple[Operand, Operand]:
+        """Where the bytes start, from the base, and how many there are, if each lane takes `first` up to `end`."""
+        ir, used = gang.ir, gang.variant.used_lanes
+        low, high = _range(self.offsets, used)
+        start, length = literal("i64", low + first), literal("i64", high - low + end - first)
+        for stride, coefficient in self.strides.items():
+            ends = [ir.binary("mul", coefficient, step) for step in _range(stride, used)]
+            least = ir.binary("smin", *ends)
+            start = ir.binary("add", start, least)
+            length = ir.binary("add", length, ir.binary("sub", ir.binary("smax", *ends), least))
+        return start, length
+
+    def is_good(self, gang: Gang, window: Window, offsets: tuple[int, int], size: int) -> Operand:
+        """Whether every lane, active or not, may access `size` bytes at each offset from the first to the last."""
+        ir = gang.ir
+        conditions = [window.holds(ir, self.base, *self.extent(gang, offsets[0], offsets[1] + size)), *self.guards]
+        for scalar in (self.base, *self.strides.values()) if size > 1 else ():
+            conditions.append(ir.binary("icmp eq", ir.binary("and", scalar, size - 1), 0))
+        return ir.all_of(*conditions)
+
+    def locate(self, ir: Builder, pointer: Operand, row: Row) -> Operand:
+        for steps, coefficient in zip(row, self.strides.values(), strict=True):
+            pointer = ir.offset(pointer, ir.binary("mul", coefficient, steps)) if steps else pointer
+        return pointer
+
+
+class Scattered(NamedTuple):
+    """If `good`, each active lane's memory is at `pointer + index[lane] * scale`."""
+
+    good: Operand
+    pointer: Operand
+    index: Operand
+    scale: int
+
+    def at(self, ir: Builder, index: Operand) -> Operand:
+        return ir.offset(self.pointer, index, f"[{self.scale} x i8]")
+
+
+def scatter(address: Address) -> Scattered:
+    """Check each lane's address on its own, in 32 bits where that can be done."""
+    gang, access, terms = address.gang, address.access, address.terms
+    ir, window, size = gang.ir, window_of(gang, address.value), access.size
+    scale = access.indices[0].scale if len(terms) == 2 else 0
+    if terms[0].is_uniform and scale >= size and scale.bit_count() == 1:
+        return _scatter_by_index(address, window, scale)
+
+    vector = address.vector()
+    room = ir.intrinsic("usub.sat", window.size, literal("i64", size - 1))
+    low, room = (ir.splat(ir.resize(bound, vector.element), gang.lanes) for bound in (window.low, room))
+    bad = ir.binary("icmp uge", ir.binary("sub", vector, low), room)
+    if size > 1:
+        bad = ir.binary("or", bad, ir.binary("icmp ne", ir.binary("and", vector, size - 1), 0))
+    return Scattered(ir.none(gang.only_active(bad)), ir.cast("inttoptr", window.to_host, "ptr"), vector, 1)
+
+
+def _scatter_by_index(address: Address, window: Window, scale: int) -> Scattered:
+    gang, access = address.gang, address.access
+    ir, shift, signed = gang.ir, scale.bit_length() - 1, access.indices[0].signed
+    index = to_vector(ir, address.terms[1])
+    base = ir.binary("add", address.terms[0].base, address.offset)
+    before = ir.binary("sub", base, window.low)
+    after = ir.binary("sub", ir.binary("sub", window.size, access.size), before)
+    first = ir.binary("smax", ir.binary("sub", literal("i64", 0), ir.binary("ashr", before, shift)), -(signed << 31))
+    last = ir.binary("smin", ir.binary("ashr", after, shift), (1 << 31) - 1)
+    index = ir.resize(index, "i32", signed)
+    least, count = (ir.splat(ir.resize(n, "i32"), gang.lanes) for n in (first, ir.binary("sub", last, first)))
+    good = ir.all_of(
+        _within(ir, before, -FAR << 8, FAR << 9),
+        ir.binary("icmp sle", first, last),
+        ir.binary("icmp eq", ir.binary("and", base, access.size - 1), 0),
+        ir.none(gang.only_active(ir.binary("icmp ugt", ir.binary("sub", index, least), count))),
+    )
+    return Scattered(good, window.pointer(ir, base), index, scale)

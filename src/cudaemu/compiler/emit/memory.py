@@ -1,0 +1,242 @@
+"""Loads and stores. Each has a quick form for when its check passes, and otherwise leaves the access to the engine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import NamedTuple
+
+from cudaemu.compiler.abi import CONSTANTS
+from cudaemu.compiler.effects import Access, data_args
+from cudaemu.compiler.emit.addressing import Address, Affine, scatter, window_of
+from cudaemu.compiler.emit.gang import Gang
+from cudaemu.compiler.emit.lanes import Lanes, to_vector, varying
+from cudaemu.compiler.emit.local import LocalAccess
+from cudaemu.compiler.emit.patterns import Pattern
+from cudaemu.compiler.emit.services import field
+from cudaemu.compiler.llvm import Builder, Operand
+from cudaemu.compiler.ssa import BITS, Value
+
+MAX_PIECES = 64  # Beyond this, a loop over lanes is smaller than a pattern, and no slower.
+PREFETCH_DISTANCE = 4096
+CACHE_LINE = 64
+
+
+class Checked(NamedTuple):
+    """What is known of a group of accesses: if `good` (None for surely), all may go through `pointer`."""
+
+    good: Operand | None
+    pointer: Operand
+
+
+@contextmanager
+def ordered(ir: Builder, access: Access) -> Iterator[None]:
+    """Keep other accesses from moving across this one. A block never runs on two threads at once."""
+    scope = ' syncscope("singlethread")' if access.space == "shared" or access.order in ("volatile", "relaxed") else ""
+    if access.order:
+        ir.statement(f"fence{scope} release")
+    yield
+    if access.order:
+        ir.statement(f"fence{scope} acquire")
+
+
+def alias_of(access: Access) -> str:
+    return {"shared": "data", "global": "data"}.get(access.space, "")
+
+
+def emit_load(gang: Gang, load: Value) -> list[Lanes]:
+    address, shape = Address(gang, load), gang.shapes[load]
+    with ordered(gang.ir, load.detail):
+        if shape and address.is_uniform and address.access.space != "local" and _is_one_place(address):
+            return [Lanes(shape, (scalar,)) for scalar in _load_uniform(address)]
+        return [varying(vector) for vector in _access(address, [])]
+
+
+def emit_store(gang: Gang, store: Value) -> None:
+    address, parts = Address(gang, store), [gang.get(arg) for arg in data_args(store)]
+    with ordered(gang.ir, store.detail):
+        if address.is_uniform and address.access.space != "local" and _is_one_place(address):
+            ir, lane = gang.ir, gang.first_active()
+            _store_uniform(address, [p.base if p.is_uniform else ir.extract(to_vector(ir, p), lane) for p in parts])
+        else:
+            _access(address, [to_vector(gang.ir, part) for part in parts])
+
+
+def _is_one_place(address: Address) -> bool:
+    """A generic address may be local, and so a different place in each lane."""
+    return address.access.space != "generic" or address.access.origin is not None or address.gang.lanes == 1
+
+
+def _check(address: Address, affine: Affine) -> Checked:
+    """Check the first access of a group for all of it."""
+    gang, access = address.gang, address.access
+    members = gang.plan.groups[address.value]
+    known = gang.checked.get(members[0])
+    if isinstance(known, Checked):
+        return known
+    extremes = min(members, key=lambda v: v.detail.offset), max(members, key=lambda v: v.detail.offset)
+    ir, window = gang.ir, window_of(gang, address.value)
+    good = affine.is_good(gang, window, (extremes[0].detail.offset, extremes[1].detail.offset), access.size)
+    checked = Checked(good, window.pointer(ir, affine.base))
+    if access.space == "shared" and not affine.strides and _near(affine):
+        with ir.unless(good):
+            for member in dict.fromkeys(extremes):
+                _verify_shared(address.like(member))
+        checked = checked._replace(good=None)
+    gang.checked[members[0]] = checked
+    return checked
+
+
+def _near(affine: Affine) -> bool:
+    """Whether, with one lane in shared memory, the others are within its padding."""
+    return affine.offsets.high - affine.offsets.low < CONSTANTS["SharedPadding"] - CACHE_LINE
+
+
+def _verify_shared(address: Address) -> None:
+    """Fault unless the lanes that are out of bounds are all inactive."""
+    if address.gang.whole or address.is_uniform:
+        address.ask("translate")
+    else:
+        with address.gang.ir.unless(scatter(address).good):
+            address.ask("translate")
+
+
+def uniform_pointer(address: Address) -> Operand:
+    """The host address for an access that all lanes make to one place."""
+    ir, affine = address.gang.ir, address.affine()
+
+    def translate() -> list[Operand]:
+        address.ask("translate")
+        return [ir.load(ir.offset(field(ir, "addresses"), address.gang.first_active(), "i64"), "ptr")]
+
+    if affine is None or address.gang.variant.checked:
+        return translate()[0]
+    good, pointer = _check(address, affine)
+    pointer = ir.offset(pointer, address.access.offset)
+    return ir.choose(good, lambda: [pointer], translate, likely=True)[0] if good else pointer
+
+
+def _load_uniform(address: Address) -> list[Operand]:
+    ir, access = address.gang.ir, address.access
+    if address.gang.variant.checked:
+        return [ir.extract(vector, address.gang.first_active()) for vector in _through_engine(address, [])]
+    pointer = uniform_pointer(address)
+    return [ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access)) for k in range(access.count)]
+
+
+def _store_uniform(address: Address, scalars: list[Operand]) -> None:
+    ir, access = address.gang.ir, address.access
+    if address.gang.variant.checked:
+        _through_engine(address, [ir.splat(scalar, address.gang.lanes) for scalar in scalars])
+        return
+    _store_scalars(ir, access, uniform_pointer(address), scalars)
+
+
+def _store_scalars(ir: Builder, access: Access, pointer: Operand, scalars: Sequence[Operand]) -> None:
+    if access.order and len(scalars) > 1:  # Programs rely on a flag and its value arriving together.
+        ir.store(pointer, ir.concat([ir.splat(scalar, 1) for scalar in scalars]))
+        return
+    for k, scalar in enumerate(scalars):
+        ir.store(ir.offset(pointer, k, access.type), scalar, alias_of(access))
+
+
+def _through_engine(address: Address, parts: list[Operand]) -> list[Operand]:
+    gang, access = address.gang, address.access
+    ir = gang.ir
+    places = [ir.offset(field(ir, "data"), k * gang.lanes, access.type) for k in range(access.count)]
+    for place, part in zip(places, parts, strict=False):
+        ir.store(place, part)
+    address.ask("access")
+    return [] if parts else [ir.load(place, access.type, gang.lanes) for place in places]
+
+
+def _access(address: Address, parts: list[Operand]) -> list[Operand]:
+    """Store `parts`, or load if there are none."""
+    gang, access = address.gang, address.access
+    slow = partial(_through_engine, address, parts)
+    if gang.variant.checked:
+        return slow()
+    if access.space == "local" and (gang.variant.optimised or address.is_uniform):
+        local = LocalAccess(address)
+        return local.store(parts) if parts else local.load()
+    if not gang.variant.optimised:
+        return slow()
+    good, quick = _patterned(address, parts) or _scattered(address, parts)
+    if good is None:
+        return quick()
+    if access.space == "shared" and not address.affine():
+        with gang.ir.unless(good):
+            address.ask("translate")
+        return quick()
+    return gang.ir.choose(good, quick, slow, likely=True)
+
+
+Attempt = tuple[Operand | None, Callable[[], list[Operand]]]
+
+
+def _patterned(address: Address, parts: list[Operand]) -> Attempt | None:
+    gang, access, affine = address.gang, address.access, address.affine()
+    if affine is None:
+        return None
+    ir = gang.ir
+    pattern = Pattern(ir, access.type, BITS[access.type], access.count, affine.places(gang, access.element_size))
+    if pattern.pieces(bool(parts)) > (max(gang.lanes // 4, 1) if parts and not gang.whole else MAX_PIECES):
+        return None
+    good, pointer = _check(address, affine)
+
+    def quick() -> list[Operand]:
+        start = ir.offset(pointer, access.offset)
+        _prefetch(address, affine, start)
+        locate = partial(affine.locate, ir, start)
+        if not parts:
+            return pattern.load(locate, alias_of(access))
+        pattern.store(locate, parts, None if gang.whole else gang.active, alias_of(access))
+        return []
+
+    return good, quick
+
+
+def _prefetch(address: Address, affine: Affine, start: Operand) -> None:
+    """Streams of whole lines are fetched ahead: the processor's own prefetcher stops at each page."""
+    gang, access = address.gang, address.access
+    length = gang.lanes * access.size
+    if not gang.variant.prefetch or access.space == "shared" or affine.strides or affine.offsets.low:
+        return
+    if (
+        affine.offsets.high + access.size == length
+        and gang.checked.setdefault((gang.plan.groups[address.value][0], access.offset // length), address) is address
+    ):
+        for line in range(0, length, CACHE_LINE):
+            gang.ir.prefetch(gang.ir.offset(start, PREFETCH_DISTANCE + line))
+
+
+def _scattered(address: Address, parts: list[Operand]) -> Attempt:
+    gang, access, where = address.gang, address.access, scatter(address)
+    ir = gang.ir
+
+    def gather() -> list[Operand]:
+        index = gang.spill("index", where.index)
+
+        def load(lane: Operand) -> list[Operand]:
+            pointer = where.at(ir, index(lane))
+            if access.order and access.count > 1:
+                together = ir.load(pointer, access.type, access.count, volatile=True)
+                return [ir.extract(together, k) for k in range(access.count)]
+            return [
+                ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access))
+                for k in range(access.count)
+            ]
+
+        return gang.collect([access.type] * access.count, load)
+
+    def store() -> list[Operand]:
+        index = gang.spill("index", where.index)
+        values = [gang.spill(f"value {k}", part) for k, part in enumerate(parts)]
+        gang.each_lane(
+            lambda lane: _store_scalars(ir, access, where.at(ir, index(lane)), [v(lane) for v in values]),
+            descending=True,
+        )
+        return []
+
+    return where.good, store if parts else gather

@@ -1,0 +1,72 @@
+"""How generated code reaches the engine: the fields of its Block, and its services."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+
+from cudaemu.compiler.abi import STRUCTS
+from cudaemu.compiler.llvm import Builder, Operand, Unit, literal
+
+BLOCK = Operand("%block", "ptr")
+
+
+def field_at(ir: Builder, pointer: Operand, struct: str, name: str) -> Operand:
+    return ir.offset(pointer, STRUCTS[struct].fields[name].offset)
+
+
+def field(ir: Builder, name: str) -> Operand:
+    """The address of a field of the Block."""
+    return field_at(ir, BLOCK, "Block", name)
+
+
+def setting(ir: Builder, name: str) -> Operand:
+    """A field of the Block that is constant while generated code runs."""
+    return ir.load_invariant(field(ir, name), STRUCTS["Block"].fields[name].type)
+
+
+def call_service(ir: Builder, name: str, result: str, *args: Operand) -> Operand:
+    function = ir.load(field_at(ir, setting(ir, "services"), "Services", name), "ptr")
+    call = f"call {result} {function.name}({', '.join(map(str, args))})"
+    if result != "void":
+        return ir.fresh(call, result)
+    ir.statement(call)
+    return function
+
+
+class ColdCalls:
+    """Rare paths, as functions that preserve every register, so that they cost the common path nothing."""
+
+    def __init__(self, unit: Unit, optimised: bool) -> None:
+        self._unit = unit
+        self._preserving = optimised and unit.target.is_x86
+        self._names: dict[Hashable, str] = {}
+
+    def call(self, ir: Builder, key: Hashable, args: Sequence[Operand], emit: Callable[..., None]) -> None:
+        """Call the function for `key`, whose body is `emit(builder, *its arguments)`."""
+        if key not in self._names:
+            self._names[key] = name = f"@cold.{len(self._names)}"
+            parameters = [Operand(f"%a{index}", arg.element, arg.lanes) for index, arg in enumerate(args)]
+            # LLVM would otherwise clear the upper halves of the registers that it has just restored.
+            preserving = '"no_caller_saved_registers" "target-features"="{features},-vzeroupper"' * self._preserving
+            attributes = f"noinline cold uwtable {preserving.format(features=self._unit.target.feature_text)}"
+            body = Builder(
+                self._unit, f"internal void {name}({', '.join(map(str, (BLOCK, *parameters)))}) {attributes}"
+            )
+            emit(body, *parameters)
+            body.statement("ret void")
+            body.finish()
+        ir.statement(f"call void {self._names[key]}({', '.join(map(str, (BLOCK, *args)))})")
+
+    def service(self, ir: Builder, name: str, site: Operand | int) -> None:
+        """Call one of the services that take a site."""
+        number = literal("i32", site) if isinstance(site, int) else site
+
+        def emit(body: Builder, number: Operand) -> None:
+            if "avx" in body.target.features:
+                body.call_void("llvm.x86.avx.vzeroupper")
+            call_service(body, name, "void", BLOCK, number)
+
+        if self._preserving and name != "fail":
+            self.call(ir, name, [number], emit)
+        else:
+            call_service(ir, name, "void", BLOCK, number)

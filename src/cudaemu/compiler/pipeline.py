@@ -1,0 +1,73 @@
+"""The compiler, stage by stage."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from cudaemu.compiler import backend
+from cudaemu.compiler.dump import Dump, graph_text
+from cudaemu.compiler.emit.kernel import emit_kernel
+from cudaemu.compiler.layout import call_graph, instructions
+from cudaemu.compiler.lowering import lower
+from cudaemu.compiler.passes.addresses import extract_offsets, split_addresses
+from cudaemu.compiler.passes.construct import construct_ssa
+from cudaemu.compiler.passes.flatten import flatten_branches
+from cudaemu.compiler.passes.loops import close_loops, mark_polling
+from cudaemu.compiler.passes.origins import trace_origins
+from cudaemu.compiler.passes.simplify import remove_dead_values, retype_phis, simplify
+from cudaemu.compiler.passes.structure import order_blocks
+from cudaemu.compiler.plan import Plan
+from cudaemu.compiler.ssa import Graph
+from cudaemu.compiler.traits import Traits
+from cudaemu.compiler.variant import Variant
+from cudaemu.ptx import syntax
+
+# Each rewrites the graph in place. Those that can change a result's bits run for every tier alike.
+PASSES: tuple[Callable[[Graph], None], ...] = (
+    order_blocks,
+    construct_ssa,
+    retype_phis,
+    simplify,
+    flatten_branches,
+    trace_origins,
+    split_addresses,
+    simplify,
+    extract_offsets,
+    remove_dead_values,
+    mark_polling,
+    close_loops,
+)
+
+
+def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Callable[[str, Graph], None]) -> Graph:
+    graph = lower(module, kernel, variant.block)
+    after("lower", graph)
+    for run in PASSES:
+        run(graph)
+        after(run.__name__, graph)
+    return graph
+
+
+def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> bytes:
+    dump, variant = Dump(kernel, variant_text), Variant.parse(variant_text)
+    functions = (module.functions[name] for name in call_graph(module, kernel))
+    dump("ptx.txt", lambda: "".join(f"{line}\n" for function in functions for line in instructions(function)))
+    graph = build_graph(module, kernel, variant, lambda name, graph: dump(f"{name}.txt", partial(graph_text, graph)))
+
+    traits = Traits.of(graph)
+    plan = Plan(graph, traits, traits.allow(variant))
+    dump("plan.txt", partial(graph_text, graph, plan))
+    target = backend.find_target(variant.target)
+    text = emit_kernel(plan, target, traits.candidates())
+    dump("emitted.ll", lambda: text)
+    llvm_module = backend.optimise(text, target, variant.optimised)
+    dump("optimised.ll", lambda: str(llvm_module))
+    dump("assembly.s", partial(backend.assembly, llvm_module, target, variant.optimised))
+    return backend.machine_code(llvm_module, target, variant.optimised)
+
+
+def compile_kernel(module: syntax.Module, kernel: str, variant: str, output: Path) -> None:
+    """Write the shared object for one variant of a kernel."""
+    backend.link(compile_object(module, kernel, variant), output)

@@ -1,0 +1,123 @@
+"""The ways to compile a kernel, and how each maps threads to lanes.
+
+A variant is written as words with dashes between: a tier, then any of the others.
+
+    quick, full   Quick code serves any block shape. Full code needs one.
+    checked       Quick code that leaves every access and every meeting to the engine, where checkers see them.
+    16x16x1       The block shape.
+    w64           The gang width: a power of two, up to 256.
+    across        A gang is one row of several neighbouring blocks, not several rows of one.
+    prefetch      Fetch ahead of contiguous accesses.
+    avx2, arm     Compile for that target instead of this machine.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from cudaemu.compiler.abi import WARP_SIZE
+
+TIERS = ("quick", "full", "checked")
+FOREIGN_TARGETS = ("avx2", "arm")
+
+
+class Coordinate(NamedTuple):
+    """A coordinate of a thread. Lane 0 has `first // divisor % modulus`, where `first` is its rank in the block."""
+
+    divisor: int
+    modulus: int
+    offsets: tuple[int, ...]  # What each lane adds to that.
+    multiple: int  # Lane 0's coordinate is a multiple of this; 0 if it is always zero.
+
+
+@dataclass(frozen=True)
+class Variant:
+    tier: str = "quick"
+    block: tuple[int, ...] = ()
+    lanes: int = WARP_SIZE
+    across: bool = False
+    prefetch: bool = False
+    target: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Variant:
+        variant = cls()
+        for word in text.split("-"):
+            if word in TIERS:
+                variant = replace(variant, tier=word)
+            elif word in FOREIGN_TARGETS:
+                variant = replace(variant, target=word)
+            elif word == "across":
+                variant = replace(variant, across=True)
+            elif word == "prefetch":
+                variant = replace(variant, prefetch=True)
+            elif word[:1] == "w" and word[1:] in {str(1 << power) for power in range(9)}:
+                variant = replace(variant, lanes=int(word[1:]))
+            elif word.count("x") == 2 and word.replace("x", "").isdigit():
+                variant = replace(variant, block=tuple(map(int, word.split("x"))))
+            else:
+                raise ValueError(f"unknown word {word!r} in the variant {text!r}")
+        return variant if variant.optimised else replace(variant, block=(), across=False)
+
+    def __str__(self) -> str:
+        words = [self.tier, "x".join(map(str, self.block)), f"w{self.lanes}", "across" * self.across]
+        return "-".join(filter(None, [*words, "prefetch" * self.prefetch, self.target]))
+
+    @property
+    def optimised(self) -> bool:
+        return self.tier == "full"
+
+    @property
+    def checked(self) -> bool:
+        return self.tier == "checked"
+
+    @property
+    def threads(self) -> int:
+        return math.prod(self.block)
+
+    @property
+    def lanes_per_block(self) -> int:
+        return self.block[0] if self.across else self.lanes
+
+    @property
+    def blocks_per_gang(self) -> int:
+        return self.lanes // self.lanes_per_block
+
+    @property
+    def gangs(self) -> int:
+        """How many a block has; 0 if the block shape is not known."""
+        return -(-self.threads // self.lanes_per_block) if self.block else 0
+
+    @property
+    def used_lanes(self) -> int:
+        """The lanes of a whole gang."""
+        if self.across:
+            return self.blocks_per_gang * self.lanes_per_block
+        return self.threads if self.gangs == 1 else self.lanes
+
+    @property
+    def always_whole(self) -> bool:
+        """Whether every gang starts with all its lanes."""
+        return bool(self.block) and not self.across and self.threads % self.used_lanes == 0
+
+    @cached_property
+    def coordinates(self) -> dict[str, Coordinate]:
+        """Those of `thread` and `tid.x`, `.y` and `.z` that follow one pattern in every gang."""
+        span = self.lanes_per_block
+        ranks = tuple(lane % span for lane in range(self.lanes))
+        found = {"thread": Coordinate(1, 0, ranks, 0 if self.gangs == 1 else span)}
+        divisor = 1
+        for axis, size in zip("xyz", self.block, strict=False):
+            period = divisor * size
+            never_wraps = period == self.threads or period % span == 0
+            if size == 1 or self.gangs == 1 or span % period == 0:
+                found[f"tid.{axis}"] = Coordinate(1, 1, tuple(rank // divisor % size for rank in ranks), 0)
+            elif divisor % span == 0:
+                found[f"tid.{axis}"] = Coordinate(divisor, size, (0,) * self.lanes, 1)
+            elif span % divisor == 0 and never_wraps:
+                found[f"tid.{axis}"] = Coordinate(divisor, size, tuple(r // divisor for r in ranks), span // divisor)
+            divisor = period
+        return found
