@@ -24,6 +24,12 @@ struct Region {
     bool writable = true;
 };
 
+class DeviceThread;
+
+// A function that PTX declares and the runtime defines: vprintf, malloc, __assertfail...
+// `arguments` and `results` hold the PTX parameters in order, each at its alignment.
+using DeviceCall = void (*)(DeviceThread& thread, const std::byte* arguments, std::byte* results);
+
 // The memory and functions that one launch can reach. Called from every worker at once.
 class Environment {
   public:
@@ -34,6 +40,9 @@ class Environment {
 
     // Where a stray address points: "just past the end of a 4000-byte allocation", "in freed memory"...
     virtual std::string describe_address(uint64_t address) const = 0;
+
+    // The function of this name that the runtime defines, or null.
+    virtual DeviceCall find_call(std::string_view name) const = 0;
 
     // Why `address` is no function that this module can call, and the fix.
     virtual std::string describe_call_target(uint64_t address) const = 0;
@@ -88,9 +97,5 @@ class DeviceThread {
   protected:
     ~DeviceThread() = default;
 };
-
-// A function that PTX declares and the runtime defines: vprintf, malloc, __assertfail...
-// `arguments` and `results` hold the PTX parameters in order, each at its alignment.
-using DeviceCall = void (*)(DeviceThread& thread, const std::byte* arguments, std::byte* results);
 
 }  // namespace cudaemu::engine

@@ -6,6 +6,7 @@
 #include "runtime/capture.h"
 #include "runtime/child_grids.h"
 #include "runtime/context.h"
+#include "runtime/device_calls.h"
 #include "runtime/launch_progress.h"
 #include "runtime/memory.h"
 #include "runtime/module.h"
@@ -127,6 +128,8 @@ class LaunchWork final : public Work, public engine::Environment {
         if (auto near = describe_near_arrays(source.launch.borrowed, address)) return *near;
         return cudaemu::describe_address(source.context, address);
     }
+
+    engine::DeviceCall find_call(std::string_view name) const override { return find_device_call(name); }
 
     std::string describe_call_target(uint64_t address) const override {
         return source.launch.kernel->describe_call_target(source.context, address);

@@ -25,9 +25,7 @@ PER_THREAD = ("thread", "tid.x", "tid.y", "tid.z")
 @cache
 def _special_shape(name: str, variant: Variant) -> Shape | None:
     if name == "ctaid.x" and variant.across:
-        blocks = variant.blocks_per_gang
-        offsets = shapes.pattern(lane // variant.lanes_per_block for lane in range(variant.lanes))
-        return Shape(offsets, (), shapes.trailing_zeros(blocks, 32))
+        return Shape(shapes.pattern(lane // variant.lanes_per_block for lane in range(variant.lanes)))
     if name not in PER_THREAD:
         return shapes.uniform(variant.lanes)
     coordinate = variant.coordinates.get(name)

@@ -18,33 +18,46 @@ from cudaemu.compiler.passes.loops import close_loops, mark_polling
 from cudaemu.compiler.passes.origins import trace_origins
 from cudaemu.compiler.passes.simplify import remove_dead_values, retype_phis, simplify
 from cudaemu.compiler.passes.structure import order_blocks
+from cudaemu.compiler.llvm import Target
+from cudaemu.compiler.passes.expand import expand_deferred
+from cudaemu.compiler.passes.fuse import fuse_multiply_adds
+from cudaemu.compiler.passes.nans import canonicalize_nans
 from cudaemu.compiler.plan import Plan
 from cudaemu.compiler.ssa import Graph
 from cudaemu.compiler.traits import Traits
 from cudaemu.compiler.variant import Variant
 from cudaemu.ptx import syntax
 
-# Each rewrites the graph in place. Those that can change a result's bits run for every tier alike.
-PASSES: tuple[Callable[[Graph], None], ...] = (
-    order_blocks,
-    construct_ssa,
-    retype_phis,
-    simplify,
-    flatten_branches,
-    trace_origins,
-    split_addresses,
-    simplify,
-    extract_offsets,
-    remove_dead_values,
-    mark_polling,
-    close_loops,
-)
+
+def passes(target: Target) -> list[Callable[[Graph], None]]:
+    """Each rewrites the graph in place. Every tier runs them all, so that all give the same bits."""
+
+    def expand(graph: Graph) -> None:
+        expand_deferred(graph, target)
+
+    return [
+        order_blocks,
+        construct_ssa,
+        retype_phis,
+        simplify,
+        fuse_multiply_adds,
+        canonicalize_nans,
+        expand,
+        flatten_branches,
+        trace_origins,
+        split_addresses,
+        simplify,
+        extract_offsets,
+        remove_dead_values,
+        mark_polling,
+        close_loops,
+    ]
 
 
 def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Callable[[str, Graph], None]) -> Graph:
     graph = lower(module, kernel, variant.block)
     after("lower", graph)
-    for run in PASSES:
+    for run in passes(backend.find_target(variant.target)):
         run(graph)
         after(run.__name__, graph)
     return graph

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from cudaemu.compiler.abi import CONSTANTS
+from cudaemu.compiler.analysis import PER_THREAD
 from cudaemu.compiler.emit.body import POLLS_PER_TURN
 from cudaemu.compiler.emit.flow import DONE, Flow
 from cudaemu.compiler.emit.gang import Gang
@@ -43,6 +44,8 @@ def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
             "shared_end": graph.shared_end,
             "local_size": graph.local_size,
             "stack_ratio": graph.stack_ratio,
+            "polls": int(plan.traits.polls),
+            "reads_tids": int(any(name not in variant.coordinates for name in PER_THREAD)),
         },
     )
     return unit.text()

@@ -1,0 +1,163 @@
+#include "engine/tuner.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "engine/clock.h"
+
+namespace cudaemu::engine {
+namespace {
+
+// About how long optimising takes.
+constexpr uint64_t kCompileTime = 12'000'000, kCompileTimePerOperation = 150'000;
+
+// A compile is due when the kernel's running time, times this, covers all compiles so far and that one.
+constexpr uint64_t kFirstPayback = 4, kPayback = 2;
+
+// A race ends after enough heats to outvote the noise, or sooner if they are long.
+constexpr size_t kEnoughHeats = 40, kFewestHeats = 3;
+constexpr uint64_t kEnoughTime = 2'000'000, kLongTime = 40'000'000;
+constexpr double kWinningRatio = 0.98;
+
+const abi::KernelCode* as_code(const void* symbol) { return static_cast<const abi::KernelCode*>(symbol); }
+
+std::vector<std::string> words(const std::string& text) {
+    std::istringstream stream(text);
+    std::vector<std::string> found;
+    for (std::string word; stream >> word;) found.push_back(word);
+    return found;
+}
+
+}  // namespace
+
+Tuner::Tuner(CodeSource& source, std::string kernel, Dim3 block)
+    : source_(source),
+      kernel_(std::move(kernel)),
+      shape_(std::to_string(block.x) + "x" + std::to_string(block.y) + "x" + std::to_string(block.z)) {}
+
+std::string Tuner::variant(size_t candidate) const { return "full-" + shape_ + "-" + candidates_[candidate]; }
+
+void Tuner::load() {
+    if (best_.load(std::memory_order_acquire)) return;
+    const std::lock_guard lock(compiling_);
+    if (best_) return;
+    if (const char* forced = std::getenv("CUDAEMU_VARIANT"); forced && *forced) {
+        const std::string name = forced;
+        settled_ = true;
+        best_ = as_code(source_.load(kernel_, name.find("full") == std::string::npos ? name : name + "-" + shape_, true));
+        return;
+    }
+    restore();
+    if (best_) return;
+    const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick", true));
+    candidates_ = words(quick->text + quick->candidates);
+    next_compile_time_ = kCompileTime + kCompileTimePerOperation * quick->operations;
+    best_ = quick;
+}
+
+// The note in the cache holds the winner's number, how many have been tried, and then the candidates.
+void Tuner::restore() {
+    const std::vector<std::string> note = words(source_.recall(kernel_, shape_));
+    if (note.size() < 3) return;
+    const size_t winner = std::strtoul(note[0].c_str(), nullptr, 10), tried = std::strtoul(note[1].c_str(), nullptr, 10);
+    candidates_.assign(note.begin() + 2, note.end());
+    if (winner >= tried || tried > candidates_.size()) return;
+    const abi::KernelCode* code = as_code(source_.load(kernel_, variant(winner), false));
+    if (!code) return;
+    winner_ = winner;
+    saved_ = tried_ = tried;
+    next_compile_time_ = kCompileTime + kCompileTimePerOperation * code->operations;
+    compile_time_ = tried * next_compile_time_;
+    settled_ = tried == candidates_.size();
+    best_ = code;
+}
+
+void Tuner::save() {
+    std::string note;
+    {
+        const std::lock_guard lock(mutex_);
+        if (racing() || saved_ == tried_) return;
+        saved_ = tried_;
+        note = std::to_string(winner_) + " " + std::to_string(tried_);
+    }
+    for (const std::string& candidate : candidates_) note += " " + candidate;
+    source_.remember(kernel_, shape_, note);
+}
+
+void Tuner::improve(uint64_t expected) {
+    if (settled() || racing()) return;
+    const std::unique_lock lock(compiling_, std::try_to_lock);
+    if (!lock || racing()) return;
+    save();
+    if (tried_ == candidates_.size()) {
+        settled_ = true;
+        return;
+    }
+    if ((spent_ + expected) * (tried_ == 0 ? kFirstPayback : kPayback) < compile_time_ + next_compile_time_) return;
+
+    const uint64_t start = now();
+    const abi::KernelCode* code = nullptr;
+    try {
+        code = as_code(source_.load(kernel_, variant(tried_), true));
+    } catch (...) {
+        settled_ = true;
+        throw;
+    }
+    next_compile_time_ = now() - start;
+    compile_time_ += next_compile_time_;
+    {
+        const std::lock_guard race(mutex_);
+        unpaired_.clear();
+        heats_.clear();
+        (tried_++ == 0 ? best_ : challenger_) = code;
+    }
+    if (!racing()) nanoseconds_per_block = 0;
+    save();
+}
+
+// A heat is two consecutive runs by one worker, one with each variant, in random order.
+const abi::KernelCode& Tuner::pick(unsigned worker) {
+    if (!racing()) return best();
+    const std::lock_guard lock(mutex_);
+    if (!racing()) return best();
+    if (worker < unpaired_.size() && unpaired_[worker]) return unpaired_[worker]->code == best_ ? *challenger_ : *best_;
+    coin_ = coin_ * 6364136223846793005 + 1442695040888963407;
+    return coin_ >> 63 ? *challenger_ : *best_;
+}
+
+void Tuner::record(unsigned worker, const abi::KernelCode& code, uint64_t blocks, uint64_t nanoseconds) {
+    if (settled()) return;
+    spent_.fetch_add(nanoseconds, std::memory_order_relaxed);
+    if (!racing()) return;
+    const std::lock_guard lock(mutex_);
+    if (!racing() || (&code != best_ && &code != challenger_)) return;
+    if (unpaired_.size() <= worker) unpaired_.resize(worker + 1);
+    const Sample sample{&code, static_cast<double>(nanoseconds + 1) / static_cast<double>(blocks), nanoseconds};
+    std::optional<Sample>& earlier = unpaired_[worker];
+    if (!earlier || earlier->code == &code) {
+        earlier = sample;
+        return;
+    }
+    const double ratio = sample.per_block / earlier->per_block;
+    heats_.push_back({&code == challenger_ ? ratio : 1 / ratio, 2 * std::min(nanoseconds, earlier->nanoseconds)});
+    earlier.reset();
+    if (heats_.size() < kEnoughHeats || heats_.size() % kEnoughHeats == 0) judge();
+}
+
+// By the median heat, weighted by time: a thread that is pre-empted, or a stretch of costly blocks, spoils only a few.
+void Tuner::judge() {
+    uint64_t total = 0;
+    for (const Heat& heat : heats_) total += heat.nanoseconds;
+    if (heats_.size() < kFewestHeats || total < (heats_.size() < kEnoughHeats ? kLongTime : kEnoughTime)) return;
+    std::ranges::sort(heats_, {}, &Heat::ratio);
+    auto median = heats_.begin();
+    for (uint64_t below = median->nanoseconds; 2 * below < total; below += median->nanoseconds) ++median;
+    if (median->ratio < kWinningRatio) {
+        best_ = challenger_.load();
+        winner_ = tried_ - 1;
+    }
+    challenger_ = nullptr;
+}
+
+}  // namespace cudaemu::engine
