@@ -8,7 +8,7 @@ namespace cudaemu::engine::abi {
 
 constexpr uint64_t kMaxLanes = 256;
 constexpr uint64_t kMaskWords = 4;
-constexpr uint64_t kThreadSlots = 1280;      // A block's threads, and the unused lanes of its last gang.
+constexpr uint64_t kThreadSlots = 1280;  // A block's threads, and the unused lanes of its last gang.
 constexpr uint64_t kWarpSlots = 40;
 constexpr uint64_t kDataBytes = 8192;        // The widest access, in every lane.
 constexpr uint64_t kSharedPadding = 262144;  // Readable bytes around shared memory, where inactive lanes may load.

@@ -39,7 +39,8 @@ HostBytes in_shared(const Place& place, const Request& request, uint32_t address
     }
     const uint64_t begin = owner->code->shared_begin, size = owner->shared_limit() - begin;
     if (fits(address, request.size, begin, size)) return {static_cast<std::byte*>(owner->shared) + address};
-    std::string where = outside(static_cast<int32_t>(address - begin), size, "the block's " + bytes(size) + " of shared memory");
+    std::string where =
+        outside(static_cast<int32_t>(address - begin), size, "the block's " + bytes(size) + " of shared memory");
     if (size == 0) where += "; give its size as the launch's third argument: <<<grid, block, bytes>>>";
     out_of_bounds(place, request, where);
 }
@@ -47,7 +48,9 @@ HostBytes in_shared(const Place& place, const Request& request, uint32_t address
 HostBytes in_local(const Place& place, const Request& request, uint32_t address) {
     const BlockState& block = place.block;
     if (!fits(address, request.size, 0, block.local_size))
-        out_of_bounds(place, request, outside(static_cast<int32_t>(address), block.local_size, "the thread's " + bytes(block.local_size) + " of local memory"));
+        out_of_bounds(place, request,
+                      outside(static_cast<int32_t>(address), block.local_size,
+                              "the thread's " + bytes(block.local_size) + " of local memory"));
     if (place.site.kind == abi::SiteKind::atomic)
         place.fail(FaultKind::invalid_address_space, "invalid-address-space",
                    "an atomic on a thread's local memory; atomics work on global and shared memory only");
@@ -141,7 +144,8 @@ void move_lanes(BlockState& block, uint32_t count, const std::array<uint64_t, ab
         };
         if (!kStores) with_memory();
         for (uint32_t at = 0; at < size; at += kElementSize)
-            std::memcpy(kStores ? whole + at : data + at * lanes, kStores ? data + at * lanes : whole + at, kElementSize);
+            std::memcpy(kStores ? whole + at : data + at * lanes, kStores ? data + at * lanes : whole + at,
+                        kElementSize);
         if (kStores) with_memory();
     };
     if (!kStores) return for_each_lane(block.mask, lanes, move);

@@ -46,7 +46,8 @@ class BlockState : public abi::Block {
     bool start(Dim3 first, uint32_t count);
 
     abi::Strand& strand(uint32_t index) const {
-        return *reinterpret_cast<abi::Strand*>(reinterpret_cast<std::byte*>(strands) + index * size_t{code->strand_size});
+        return *reinterpret_cast<abi::Strand*>(reinterpret_cast<std::byte*>(strands) +
+                                               index * size_t{code->strand_size});
     }
     abi::Strand& copy_strand(const abi::Strand& original);
     const abi::Site& site_of(const abi::Strand& stopped) const {

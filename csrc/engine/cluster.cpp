@@ -31,7 +31,8 @@ bool wake(BlockState& block, const WarpMasks& released) {
         std::array<uint64_t, abi::kMaskWords> going{}, staying{};
         for_each_lane(strand.mask, block.code->lanes, [&](uint32_t lane) {
             const uint32_t thread = block.rank(strand.gang, lane);
-            (released[thread / kWarpSize] >> thread % kWarpSize & 1 ? going : staying)[lane / 64] |= uint64_t{1} << lane % 64;
+            (released[thread / kWarpSize] >> thread % kWarpSize & 1 ? going : staying)[lane / 64] |= uint64_t{1}
+                                                                                                     << lane % 64;
         });
         if (std::ranges::none_of(going, std::identity{})) continue;
         if (std::ranges::any_of(staying, std::identity{})) std::ranges::copy(staying, block.copy_strand(strand).mask);
@@ -73,7 +74,8 @@ void tidy(BlockState& block) {
     }
     uint32_t count = 0;
     for (uint32_t index = 0; index < block.strand_count; ++index)
-        if (block.strand(index).wait != 0) std::memmove(&block.strand(count++), &block.strand(index), block.code->strand_size);
+        if (block.strand(index).wait != 0)
+            std::memmove(&block.strand(count++), &block.strand(index), block.code->strand_size);
     block.strand_count = count;
 }
 
@@ -114,7 +116,8 @@ Cluster::Cluster(std::vector<std::unique_ptr<BlockState>> blocks, Dim3 corner) :
     for (const auto& block : blocks_) block->cluster = blocks_;
     const Dim3 size = blocks_[0]->spec->cluster;
     for (uint32_t rank = 0; rank < blocks_.size(); ++rank) {
-        const Dim3 index{corner.x + rank % size.x, corner.y + rank / size.x % size.y, corner.z + rank / size.x / size.y};
+        const Dim3 index{corner.x + rank % size.x, corner.y + rank / size.x % size.y,
+                         corner.z + rank / size.x / size.y};
         if (blocks_[rank]->start(index, 1)) retire(*blocks_[rank]);
     }
 }

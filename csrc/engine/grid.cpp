@@ -20,7 +20,8 @@ constexpr double kTooShortToShare = 4'000;
 
 Dim3 index_in(Dim3 size, uint64_t rank) {
     const uint64_t row = rank / size.x;
-    return {static_cast<uint32_t>(rank % size.x), static_cast<uint32_t>(row % size.y), static_cast<uint32_t>(row / size.y)};
+    return {static_cast<uint32_t>(rank % size.x), static_cast<uint32_t>(row % size.y),
+            static_cast<uint32_t>(row / size.y)};
 }
 
 Tuner& loaded_tuner(const LaunchSpec& spec) {
@@ -37,7 +38,8 @@ class Grid::State {
     explicit State(const LaunchSpec& launch)
         : spec(launch),
           tuner(loaded_tuner(launch)),
-          clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y, launch.grid.z / launch.cluster.z},
+          clusters{launch.grid.x / launch.cluster.x, launch.grid.y / launch.cluster.y,
+                   launch.grid.z / launch.cluster.z},
           total(clusters.volume()),
           // A block may wait for those before it, so they must start in order, as on a GPU.
           in_order(tuner.best().polls),
@@ -95,7 +97,9 @@ class Grid::State::Turn {
   private:
     bool start_more() {
         if (grid_.in_order && is_full()) return false;
-        const auto units_in = [&](double time) { return per_unit_ > 0 ? static_cast<uint64_t>(time / per_unit_) + 1 : 1; };
+        const auto units_in = [&](double time) {
+            return per_unit_ > 0 ? static_cast<uint64_t>(time / per_unit_) + 1 : 1;
+        };
         uint64_t most = grid_.in_order ? 1 : units_in(kLongestRun);
         if (grid_.tuner.racing()) most = std::min(most, grid_.total / (2 * grid_.spec.workers) + 1);
         const Span span = grid_.shares.take(worker_, units_in(kShortestRun), most);
@@ -193,7 +197,8 @@ Grid::~Grid() = default;
 Progress Grid::work(unsigned worker, bool may_compile) {
     State& grid = *state_;
     if (may_compile && !grid.tuner.settled() && !grid.stop && grid.done < grid.total)
-        grid.tuner.improve(static_cast<uint64_t>(static_cast<double>(grid.total - grid.done) * grid.tuner.nanoseconds_per_block));
+        grid.tuner.improve(
+            static_cast<uint64_t>(static_cast<double>(grid.total - grid.done) * grid.tuner.nanoseconds_per_block));
 
     bool more = false;
     ++grid.workers;

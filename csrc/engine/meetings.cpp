@@ -42,7 +42,9 @@ Meetings::Meetings(BlockState& block) : block_(block), warps_((block.threads + k
         if (strand.wait == 0) continue;
         const SiteKind kind = block.site_of(strand).kind;
         const bool meets = strand.wait & (abi::kWaitBarrier | abi::kWaitMeeting);
-        WarpMasks& group = kind <= SiteKind::any ? at_barrier_ : kind <= SiteKind::cluster_wait ? at_cluster_ : in_meeting_;
+        WarpMasks& group = kind <= SiteKind::any            ? at_barrier_
+                           : kind <= SiteKind::cluster_wait ? at_cluster_
+                                                            : in_meeting_;
         for_each_lane(strand.mask, block.code->lanes, [&](uint32_t lane) {
             const uint32_t thread = block.rank(strand.gang, lane), bit = 1u << thread % kWarpSize;
             block.absent[thread / kWarpSize] &= ~bit;
@@ -75,7 +77,8 @@ void Meetings::release_warp(uint32_t warp, bool lenient) {
         const uint32_t leader = first + std::countr_zero(unseen), members = block_.members[leader];
         const uint32_t same_kind = lanes_of_kind(warp, kinds_[leader]);
         uint32_t alike = 0;
-        for_each_bit(same_kind, [&](uint32_t lane) { alike |= uint32_t{block_.members[first + lane] == members} << lane; });
+        for_each_bit(same_kind,
+                     [&](uint32_t lane) { alike |= uint32_t{block_.members[first + lane] == members} << lane; });
         unseen &= ~alike;
         const uint32_t expected = members & live(warp);
         if (expected & ~(lenient ? same_kind : alike)) continue;
@@ -163,7 +166,8 @@ void Meetings::release_cluster_barrier() {
             complete &= (block.at_cluster_barrier[warp] | block.absent[warp]) == ~0u;
     });
     if (complete)
-        for_each_block([](BlockState& block) { block.past_cluster_barrier = std::exchange(block.at_cluster_barrier, {}); });
+        for_each_block(
+            [](BlockState& block) { block.past_cluster_barrier = std::exchange(block.at_cluster_barrier, {}); });
     for (uint32_t warp = 0; warp < warps_; ++warp) {
         const uint32_t passing = lanes_of_kind(warp, SiteKind::cluster_wait) & block_.past_cluster_barrier[warp];
         block_.past_cluster_barrier[warp] &= ~passing;

@@ -1,19 +1,12 @@
 #include "engine/report.h"
 
-#include <cxxabi.h>
-
-#include <cstdlib>
 #include <filesystem>
 #include <sstream>
 
+#include "runtime/function_table.h"
+
 namespace cudaemu::engine {
 namespace {
-
-std::string demangled(const std::string& name) {
-    const std::unique_ptr<char, void (*)(void*)> text(::abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr),
-                                                      std::free);
-    return name.starts_with("_Z") && text ? text.get() : name;
-}
 
 std::string shortened(const std::string& file) {
     std::error_code ignored;
@@ -34,7 +27,7 @@ std::string Place::describe() const {
     for (std::string function, file, line;
          std::getline(frames, function, '\t') && std::getline(frames, file, '\t') && std::getline(frames, line);) {
         const bool innermost = text.empty();
-        text += (innermost ? "  in " : "\n  called from ") + demangled(function);
+        text += (innermost ? "  in " : "\n  called from ") + demangle(function);
         text += file.empty() ? " at PTX line " + line : " at " + shortened(file) + ":" + line;
         if (innermost) text += ", block " + spelled(id.block) + " thread " + spelled(id.thread);
     }

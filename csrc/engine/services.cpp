@@ -45,7 +45,8 @@ class CallingThread final : public DeviceThread {
         const HostBytes first = host_of(0, 1);
         const bool contiguous = first.word_stride == kWord && host_of(size - 1, 1).start == first.start + size - 1;
         const std::optional<Region> region = environment().find(address);
-        if (contiguous && (!region || address + size <= region->address + region->size)) return copy(first.start, 0, size);
+        if (contiguous && (!region || address + size <= region->address + region->size))
+            return copy(first.start, 0, size);
         for (size_t done = 0; done < size; ++done) copy(host_of(done, 1).start, done, 1);
     }
 
@@ -56,7 +57,8 @@ void call(abi::Block* block, uint32_t site, uint32_t lane, uint64_t function, vo
     const auto& state = static_cast<BlockState&>(*block);
     const Place place{state, state.code->sites[site], state.gang, lane};
     const std::string_view name = state.code->text + place.site.note;
-    const DeviceCall callee = function ? reinterpret_cast<DeviceCall>(function) : state.spec->environment->find_call(name);
+    const DeviceCall callee =
+        function ? reinterpret_cast<DeviceCall>(function) : state.spec->environment->find_call(name);
     if (!callee)
         place.fail(FaultKind::unsupported, "unsupported", "a call to " + std::string(name) + ", which is not defined");
     CallingThread thread(place);

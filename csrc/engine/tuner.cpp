@@ -45,7 +45,8 @@ void Tuner::load() {
     if (const char* forced = std::getenv("CUDAEMU_VARIANT"); forced && *forced) {
         const std::string name = forced;
         settled_ = true;
-        best_ = as_code(source_.load(kernel_, name.find("full") == std::string::npos ? name : name + "-" + shape_, true));
+        best_ =
+            as_code(source_.load(kernel_, name.find("full") == std::string::npos ? name : name + "-" + shape_, true));
         return;
     }
     restore();
@@ -60,7 +61,8 @@ void Tuner::load() {
 void Tuner::restore() {
     const std::vector<std::string> note = words(source_.recall(kernel_, shape_));
     if (note.size() < 3) return;
-    const size_t winner = std::strtoul(note[0].c_str(), nullptr, 10), tried = std::strtoul(note[1].c_str(), nullptr, 10);
+    const size_t winner = std::strtoul(note[0].c_str(), nullptr, 10),
+                 tried = std::strtoul(note[1].c_str(), nullptr, 10);
     candidates_.assign(note.begin() + 2, note.end());
     if (winner >= tried || tried > candidates_.size()) return;
     const abi::KernelCode* code = as_code(source_.load(kernel_, variant(winner), false));

@@ -30,7 +30,9 @@ class Traits(NamedTuple):
         shares = graph.shared_end > graph.shared_begin or graph.dynamic_shared
         independent = not (uses_warps or shares or ops & {"barrier", "poll", "call"})
         size = sum(len(block.body) + 1 for block in graph.blocks)
-        return cls(uses_warps, "collective" in ops, "barrier" in ops, independent, "poll" in ops, bool(graph.loops), size)
+        return cls(
+            uses_warps, "collective" in ops, "barrier" in ops, independent, "poll" in ops, bool(graph.loops), size
+        )
 
     def allow(self, variant: Variant) -> Variant:
         """The nearest variant that runs this kernel correctly."""
