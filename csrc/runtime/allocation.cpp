@@ -77,9 +77,8 @@ uint64_t allocate_pinned(uint64_t size, unsigned flags) {
 Pitched allocate_pitched(uint64_t width, uint64_t height, uint64_t depth) {
     const uint64_t pitch = height == 0 || depth == 0 ? 0 : round_up(width, kTextureAlignment);
     uint64_t size = 0;
-    require(width <= INT64_MAX && !__builtin_mul_overflow(pitch, height, &size) &&
-                !__builtin_mul_overflow(size, depth, &size),
-            cudaErrorMemoryAllocation);
+    require(width <= kMaxPitch && !__builtin_mul_overflow(pitch, height, &size) &&
+            !__builtin_mul_overflow(size, depth, &size));
     return {allocate_device(size), pitch};
 }
 

@@ -69,8 +69,8 @@ void* Capture::end(Stream& stream) {
     const std::lock_guard lock(ordering_lock());
     const std::shared_ptr<Capture> capture = stream.captured_.capture;
     require(capture != nullptr, cudaErrorIllegalState, "the stream is not being captured");
-    require(capture->streams_.front().get() == &stream, cudaErrorStreamCaptureUnmatched,
-            "a capture must end in the stream in which it began");
+    forbid([&](const Capture& open) { return &open == capture.get() && open.streams_.front().get() != &stream; },
+           cudaErrorStreamCaptureUnmatched, "a capture must end in the stream in which it began");
     graph = capture->graph_;
     try {
         require(capture->mode_ == CaptureMode::relaxed || capture->thread_ == std::this_thread::get_id(),
@@ -151,7 +151,7 @@ bool Capture::add(Stream& stream, const CommandPtr& command) {
     if (!point.capture) return false;
     point.capture->check_valid();
     GraphNode& node = point.capture->graph_->add(command, point.nodes);
-    node.hints = stream.hints;
+    node.hints = stream.hints_;
     node.hints.set(AttributeId::priority, {.number = stream.priority_});
     point.nodes = {node.handle()};
     return true;

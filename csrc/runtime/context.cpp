@@ -5,6 +5,7 @@
 #include <array>
 #include <bit>
 #include <cstdio>
+#include <cstdlib>
 
 #include "runtime/capture.h"
 #include "runtime/memory.h"
@@ -48,7 +49,7 @@ void Context::reset() {
     withdraw_all(*this);
     release_all(*this);
     limits.reset();
-    peers_ = 0;
+    flags_ = peers_ = 0;
     id_ = next_id++;
     recover();
 }
@@ -109,6 +110,7 @@ Context& primary_context(int device) {
         // A bad setting shows in the first call, not in the middle of a kernel.
         current_profile(), thread_count(), padded_bounds();
         pthread_atfork(nullptr, nullptr, [] { forked = true; });
+        std::atexit(abandon_work);
         std::array<Context*, kMaxDevices> all = {};
         for (int index = 0; index < device_count(); ++index) all[index] = new Context(index);
         return all;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
@@ -193,43 +192,44 @@ Copy rectangle_copy(Place to, Place from, uint64_t width, uint64_t height, Direc
 Place box_in(uint64_t address, uint64_t pitch, uint64_t rows, Position position, Extent extent) {
     if (extent.empty()) return {};
     require(address != 0);
-    const bool one_slice = extent.depth == 1 && position.z == 0,
-               one_row = one_slice && extent.height == 1 && position.y == 0;
-    require(one_row || extent.width <= pitch, cudaErrorInvalidPitchValue, "a 3D copy's width exceeds a pitch");
-    require(one_row || position.x <= pitch - extent.width);
-    require(one_slice || (extent.height <= rows && position.y <= rows - extent.height), cudaErrorInvalidValue,
-            "a 3D copy's box leaves its slice");
+    // A pitch or a number of rows that nothing depends on may be left at 0.
+    const bool one_slice = extent.depth == 1 && position.z == 0;
+    const bool one_row = one_slice && extent.height == 1 && position.y == 0;
+    if (!one_row || pitch != 0) {
+        require(extent.width <= pitch, one_row ? cudaErrorInvalidValue : cudaErrorInvalidPitchValue,
+                "a 3D copy's width, which is in bytes, exceeds a pitch");
+        require(position.x <= pitch - extent.width, cudaErrorInvalidValue, "a 3D copy's box leaves its rows");
+    }
+    if (!one_slice || rows != 0)
+        require(extent.height <= rows && position.y <= rows - extent.height, cudaErrorInvalidValue,
+                "a 3D copy's box leaves its slice");
     return {address + position.x + (position.y + position.z * rows) * pitch, pitch, pitch * rows};
 }
 
 // A copy that involves the host's own memory is over, as far as the host can tell, when the call returns.
 void copy(Stream& stream, const Copy& copy, Mode mode) {
-    Capture::attempt(stream, [&] {
-        const auto command = std::make_shared<CopyCommand>(copy);
-        const Box &to = command->to, &from = command->from;
-        if (copy.extent.empty()) return;
-        if (mode == Mode::synchronous) {
-            const bool within_device = to.residence == Residence::device && from.residence == Residence::device;
-            return within_device && !stream.idle() ? stream.submit(command) : stream.run(command);
-        }
-        if (stream.capturing()) return stream.submit(command);
-        if (to.residence == Residence::pageable || (to.on_host() && from.on_host())) return stream.run(command);
-        if (from.residence == Residence::pageable) {
-            if (volume(copy.extent) > kMaxStaged || stream.idle()) return stream.run(command);
-            command->stage();
-        }
-        stream.submit(command);
-    });
+    if (copy.extent.empty()) return;
+    const auto command = std::make_shared<CopyCommand>(copy);
+    const Box &to = command->to, &from = command->from;
+    if (mode == Mode::synchronous) {
+        const bool within_device = to.residence == Residence::device && from.residence == Residence::device;
+        return within_device && !stream.idle() ? stream.submit(command) : stream.run(command);
+    }
+    if (stream.capturing()) return stream.submit(command);
+    if (to.residence == Residence::pageable || (to.on_host() && from.on_host())) return stream.run(command);
+    if (from.residence == Residence::pageable) {
+        if (volume(copy.extent) > kMaxStaged || stream.idle()) return stream.run(command);
+        command->stage();
+    }
+    stream.submit(command);
 }
 
 void fill(Stream& stream, const Fill& fill, Mode mode) {
-    Capture::attempt(stream, [&] {
-        const auto command = std::make_shared<FillCommand>(fill);
-        if (fill.extent.empty()) return;
-        const bool waits = mode == Mode::synchronous && !stream.capturing() &&
-                           (command->to.residence != Residence::device || stream.idle());
-        waits ? stream.run(command) : stream.submit(command);
-    });
+    const auto command = std::make_shared<FillCommand>(fill);
+    if (fill.extent.empty()) return;
+    const bool waits = mode == Mode::synchronous && !stream.capturing() &&
+                       (command->to.residence != Residence::device || stream.idle());
+    waits ? stream.run(command) : stream.submit(command);
 }
 
 CommandPtr make_copy(const Copy& copy) { return std::make_shared<CopyCommand>(copy); }

@@ -97,9 +97,9 @@ void Executable::replace(const void* node, CommandPtr command) {
     if (command->kind() == CommandKind::graph) {
         // The node's step stands where a plan has its first.
         const Plan fresh = make_plan(*graphs_in(*command).front());
-        const std::span old(&step, make_plan(*graphs_in(*step.command).front()).size());
+        const std::span old(&step, 1 + step.child_steps);
         const uint32_t position = old.data()[1].after.front();
-        require(compare(old, fresh, position).result == UpdateResult::success, cudaErrorInvalidValue,
+        require(compare(old, fresh, position).result == UpdateResult::success, cudaErrorGraphExecUpdateFailure,
                 "the new child graph has another shape");
         take_commands(old.subspan(1), std::span(fresh).subspan(1));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/device_properties.h"
 #include "runtime/error.h"
 #include "runtime/profile.h"
 #include "runtime/ranges.h"
@@ -13,8 +14,10 @@ namespace {
 constexpr std::array<size_t, 7> kDefaults = {1024, 8650752, 8 << 20, 0, 2048, 64, 0};
 constexpr size_t kMaxStack = 512 << 10, kStackUnit = 16;
 constexpr size_t kMinHeap = 4 << 20, kHeapUnit = 64 << 10;
-constexpr size_t kMinPrintfFifo = 512 << 10;
+constexpr size_t kMinPrintfFifo = 512 << 10, kPrintfFifoUnit = 256;
 constexpr size_t kMaxL2Fetch = 128;
+
+size_t persisting_unit() { return current_profile().l2_bytes / 16; }
 
 size_t index_of(Limit limit) {
     require(static_cast<size_t>(limit) < kDefaults.size());
@@ -31,7 +34,11 @@ size_t accepted(Limit limit, size_t value) {
             require(value <= current_profile().memory_bytes, cudaErrorMemoryAllocation);
             return std::max(round_up(value, kHeapUnit), kMinHeap);
         case Limit::printf_fifo_size:
-            return std::max(value, kMinPrintfFifo);
+            require(value <= current_profile().memory_bytes, cudaErrorMemoryAllocation);
+            return std::max(round_up(value, kPrintfFifoUnit), kMinPrintfFifo);
+        case Limit::persisting_l2_size:
+            require(value <= static_cast<size_t>(device_attribute(DeviceAttribute::MaxPersistingL2CacheSize)));
+            return round_up(value, persisting_unit());
         case Limit::l2_fetch_granularity:
             require(value <= kMaxL2Fetch);
             return value;
@@ -55,6 +62,8 @@ void Limits::freeze(Limit limit) { frozen_ |= 1u << index_of(limit); }
 
 void Limits::reset() {
     std::ranges::copy(kDefaults, values_.begin());
+    const size_t most = device_attribute(DeviceAttribute::MaxPersistingL2CacheSize);
+    values_[index_of(Limit::persisting_l2_size)] = std::min(3 * persisting_unit(), most);
     frozen_ = 0;
 }
 

@@ -52,8 +52,11 @@ std::vector<uint32_t> add_graph(Plan& plan, const Graph& graph, const std::vecto
             for (const auto& body : nested) step.bodies.push_back(make_plan(*body));
 
         uint32_t end = add_step(plan, std::move(step));
-        if (node->command->kind() == CommandKind::graph)
-            end = add_step(plan, {nullptr, make_empty_command(), add_graph(plan, *nested.front(), {end})});
+        if (node->command->kind() == CommandKind::graph) {
+            const uint32_t start = end;
+            end = add_step(plan, {nullptr, make_empty_command(), add_graph(plan, *nested.front(), {start})});
+            plan[start].child_steps = end - start - 1;
+        }
         end_of[node] = end;
         if (node->dependents.empty()) last.push_back(end);
     }

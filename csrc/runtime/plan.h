@@ -20,6 +20,7 @@ struct Step {
     bool enabled = true;
     bool last = true;               // No step depends on it.
     std::vector<Plan> bodies = {};  // A conditional's.
+    uint32_t child_steps = 0;       // How many of the steps that follow are its child graph's.
 
     // Null unless the step is of that kind.
     Event* event(CommandKind kind) const { return command->kind() == kind ? &event_of(*command) : nullptr; }

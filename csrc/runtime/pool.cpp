@@ -155,6 +155,11 @@ void free_async(uint64_t address, Stream& stream) {
     if (stream.capturing()) return stream.submit(make_graph_free(address));
     const auto allocation =
         find_freeable(address, "cudaFreeAsync", {MemoryKind::device, MemoryKind::managed, MemoryKind::pinned});
+    const bool from_pool = allocation->peers != nullptr;
+    require(from_pool || allocation->kind != MemoryKind::managed, cudaErrorNotSupported,
+            "managed memory needs cudaFree");
+    require(from_pool || allocation->kind != MemoryKind::pinned, cudaErrorInvalidValue,
+            "pinned memory needs cudaFreeHost");
     const auto free = [allocation] {
         queued_frees -= allocation->size;
         is_graph_memory(*allocation) ? free_graph_memory(*allocation) : void(release(*allocation));

@@ -2,7 +2,6 @@
 // short launch never leaves the thread that made it. A stand-in takes the seat when the program stays away.
 #include "runtime/scheduler.h"
 
-#include <cstdlib>
 #include <deque>
 #include <mutex>
 #include <thread>
@@ -31,6 +30,7 @@ class Scheduler {
     void hurry();
     void cancel(const Context& context);
     void collect();
+    void stop_at_exit();
 
     std::atomic<bool> stops_on_interrupt = false;
 
@@ -44,12 +44,12 @@ class Scheduler {
     static constexpr auto kSpinTimeWithoutSeat = 10us;
     static constexpr auto kFirstDoze = 100us, kDoze = 500us;
     static constexpr auto kTimeToStopAtExit = 1s;
+    static constexpr size_t kMostFinishedWork = 4096;
 
     void start_threads();
     void run_worker(unsigned worker);
     void run_stand_in();
     void run_host_functions();
-    void stop_at_exit();
     void on_interrupt();
 
     bool take_turn(Board::Visitor& visitor, bool may_compile);
@@ -93,7 +93,6 @@ void Scheduler::start_threads() {
     for (unsigned worker = 1; worker < thread_count(); ++worker)
         start_thread("cudaemu worker", [this, worker] { run_worker(worker); });
     start_thread("cudaemu standin", [this] { run_stand_in(); });
-    std::atexit([] { instance().stop_at_exit(); });
 }
 
 void Scheduler::schedule(const TaskPtr& task, std::span<Task* const> after) {
@@ -124,12 +123,16 @@ void Scheduler::link(const TaskPtr& task, Task* before) {
 // Sends each task that has become ready to where it runs. Those with nothing to run complete, and ready more.
 Scheduler::Audience Scheduler::release_ready() {
     Audience audience = Audience::nobody;
-    while (!waiting_for_notice_.empty() && ready_.size() < Board::kNotices && !board_.full()) {
-        ready_.push_back(std::move(waiting_for_notice_.front()));
-        waiting_for_notice_.pop_front();
-    }
-    for (size_t i = 0; i < ready_.size(); ++i) {
-        TaskPtr task = std::move(ready_[i]);
+    for (size_t next = 0;;) {
+        TaskPtr task;
+        if (!waiting_for_notice_.empty() && !board_.full()) {
+            task = std::move(waiting_for_notice_.front());
+            waiting_for_notice_.pop_front();
+        } else if (next < ready_.size()) {
+            task = std::move(ready_[next++]);
+        } else {
+            break;
+        }
         Work* work = task->work_.get();
         if (work == nullptr) {
             task->time_ = Clock::now();
@@ -211,6 +214,7 @@ void Scheduler::finish(const TaskPtr& posted_task, Work& work, int notice) {
     }
     const Audience audience = release_ready();
     const bool awaited = std::exchange(awaited_task_completed_, false);
+    const bool piled_up = finished_work_.size() >= kMostFinishedWork;
     lock.unlock();
 
     // A worker goes on to the next short task itself.
@@ -219,6 +223,7 @@ void Scheduler::finish(const TaskPtr& posted_task, Work& work, int notice) {
         seated_.ring();
         standing_.ring();
     }
+    if (piled_up) collect();  // A loop in a graph can finish work without end.
 }
 
 bool Scheduler::take_turn(Board::Visitor& visitor, bool may_compile) {
@@ -308,11 +313,7 @@ void Scheduler::wait_for(Task& task) {
             task.context_.fail(Error(cudaErrorLaunchTimeout, "interrupted"));
         if (!seated && (seated = take_seat(Seat::program))) --seat_wanted_;
         const uint64_t seen = calls_.load();
-        if (seated && take_turn(seat_visitor_, true)) {
-            // A loop in a graph can finish work without end.
-            if (completions_.load(std::memory_order_relaxed) % 1024 == 0) collect();
-            continue;
-        }
+        if (seated && take_turn(seat_visitor_, true)) continue;
         const auto news = [&] {
             return task.done() || interrupted_ || (seated ? calls_.load() != seen : seat_.load() == Seat::free);
         };
@@ -361,11 +362,13 @@ void Scheduler::on_interrupt() {
     standing_.ring();
 }
 
-// Work in flight is abandoned, as on a GPU. It must stop before the program's destructors free what it uses.
 void Scheduler::stop_at_exit() {
     if (in_forked_child()) return;
     const auto idle = [this] { return completions_.load() == submissions_.load(); };
+    if (idle()) return;
     exiting_ = true;
+    for (int device = 0; device < device_count(); ++device)
+        primary_context(device).fail(Error(cudaErrorCudartUnloading));
     for (const auto deadline = Clock::now() + kTimeToStopAtExit; !idle(); std::this_thread::sleep_for(kDoze)) {
         if (Clock::now() > deadline) return;
         board_.interrupt(board_.open_notices());
@@ -375,6 +378,7 @@ void Scheduler::stop_at_exit() {
 
 void schedule(const TaskPtr& task, std::span<Task* const> after) { Scheduler::instance().schedule(task, after); }
 void wait_for(Task& task) { Scheduler::instance().wait_for(task); }
+void abandon_work() { Scheduler::instance().stop_at_exit(); }
 void hurry() { Scheduler::instance().hurry(); }
 void cancel(const Context& context) { Scheduler::instance().cancel(context); }
 void collect_finished_work() { Scheduler::instance().collect(); }

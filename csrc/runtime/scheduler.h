@@ -49,7 +49,11 @@ void hurry();
 // Stops what a failed context is running. Its queued work is skipped.
 void cancel(const Context& context);
 
-// Destroys finished work. Only the program's threads do, since that may unload a module. The caller holds no lock.
+// At exit, work in flight is abandoned, as on a GPU. It must stop before the program's destructors free what it uses.
+void abandon_work();
+
+// Destroys finished work, which the workers leave to the program's threads to save time between launches.
+// The caller holds no lock.
 void collect_finished_work();
 
 }  // namespace cudaemu

@@ -33,6 +33,12 @@ Shared& shared() {
     return state;
 }
 
+void check_stream_attribute(AttributeId id) {
+    using enum AttributeId;
+    require(id == access_policy_window || id == synchronization_policy || id == priority ||
+            id == memory_sync_domain_map || id == memory_sync_domain || id == nvlink_scheduling);
+}
+
 // One task for the end of all these.
 TaskPtr join(Context& context, std::span<Task* const> tasks) {
     if (tasks.empty()) return nullptr;
@@ -78,7 +84,28 @@ std::shared_ptr<Stream> Stream::create(unsigned flags, int priority) {
 }
 
 Stream::Stream(Context& context, unsigned flags, int priority)
-    : context_(context), flags_(flags), priority_(priority), id_(next_id++) {}
+    : context_(context), flags_(flags), priority_(priority), id_(next_id++) {
+    hints_.set(AttributeId::synchronization_policy, {.number = -1});
+}
+
+AttributeValue Stream::attribute(AttributeId id) const {
+    check_stream_attribute(id);
+    const std::lock_guard lock(ordering_lock());
+    return id == AttributeId::priority ? AttributeValue{.number = priority_} : hints_.get(id);
+}
+
+void Stream::set_attribute(AttributeId id, const AttributeValue& value) {
+    check_stream_attribute(id);
+    const std::lock_guard lock(ordering_lock());
+    if (id == AttributeId::priority) priority_ = std::clamp(value.number, kGreatestPriority, kLeastPriority);
+    hints_.set(id, value);
+}
+
+void Stream::copy_attributes(const Stream& from) {
+    const std::lock_guard lock(ordering_lock());
+    hints_ = from.hints_;
+    priority_ = from.priority();
+}
 
 bool Stream::legacy() const { return this == context_.legacy_stream.get(); }
 
@@ -221,10 +248,12 @@ void Stream::synchronize() {
 bool Stream::query() {
     check_process();
     Capture::refuse(*this, "query");
-    if (legacy() ? idle() : (std::lock_guard(ordering_lock()), !pending(last_))) return finish_wait(nullptr), true;
+    std::unique_lock lock(ordering_lock());
+    const bool done = legacy() ? predecessors().empty() : !pending(last_);
+    lock.unlock();
+    done ? finish_wait(nullptr) : hurry();
     context_.check();
-    hurry();
-    return false;
+    return done;
 }
 
 bool Stream::idle() {

@@ -1,6 +1,7 @@
 // Streams and events: the order in which commands run.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -39,6 +40,10 @@ class Stream : public Object, public std::enable_shared_from_this<Stream> {
     int priority() const { return priority_; }
     uint64_t id() const { return id_; }
 
+    AttributeValue attribute(AttributeId id) const;
+    void set_attribute(AttributeId id, const AttributeValue& value);
+    void copy_attributes(const Stream& from);
+
     // Queues the command, or adds it to the graph that is being captured.
     void submit(const CommandPtr& command);
 
@@ -68,8 +73,6 @@ class Stream : public Object, public std::enable_shared_from_this<Stream> {
 
     bool belongs_to(const Context& context) const override { return &context == &context_; }
 
-    Hints hints;
-
   private:
     friend class Capture;
     friend class Event;
@@ -86,7 +89,8 @@ class Stream : public Object, public std::enable_shared_from_this<Stream> {
 
     Context& context_;
     const unsigned flags_;
-    const int priority_;
+    std::atomic<int> priority_;
+    Hints hints_;
     const uint64_t id_;
     std::shared_ptr<Task> last_;
     bool listed_as_busy_ = false;

@@ -26,7 +26,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 }
 
 cudaError_t cudaGetDevice(int* device) {
-    return guard([&] { deref(device) = current_context().device(); });
+    return guard([&] { deref(device) = calling_context().device(); });
 }
 
 cudaError_t cudaSetDevice(int device) {

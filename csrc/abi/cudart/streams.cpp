@@ -94,16 +94,16 @@ CUDART_STREAM_API(cudaStreamGetId, _ptsz, (cudaStream_t stream, unsigned long lo
 
 CUDART_STREAM_API(cudaStreamGetAttribute, _ptsz, (cudaStream_t stream, AttributeId id, AttributeValue* value),
                   (stream, id, value)) {
-    return guard([&] { deref(value) = stream_of(stream)->hints.get(id); });
+    return guard([&] { deref(value) = stream_of(stream)->attribute(id); });
 }
 
 CUDART_STREAM_API(cudaStreamSetAttribute, _ptsz, (cudaStream_t stream, AttributeId id, const AttributeValue* value),
                   (stream, id, value)) {
-    return guard([&] { stream_of(stream)->hints.set(id, deref(value)); });
+    return guard([&] { stream_of(stream)->set_attribute(id, deref(value)); });
 }
 
 CUDART_STREAM_API(cudaStreamCopyAttributes, _ptsz, (cudaStream_t to, cudaStream_t from), (to, from)) {
-    return guard([&] { stream_of(to)->hints = stream_of(from)->hints; });
+    return guard([&] { stream_of(to)->copy_attributes(*stream_of(from)); });
 }
 
 CUDART_STREAM_API(cudaStreamSynchronize, _ptsz, (cudaStream_t stream), (stream)) {
