@@ -21,12 +21,23 @@ from cudaemu.compiler.instructions.rounding import MODES, mode_of, narrow, round
 from cudaemu.compiler.instructions.table import instruction
 from cudaemu.compiler.ssa import BITS, Value
 
-_INTEGERS = "u8|u16|u32|u64|s8|s16|s32|s64"
+_WIDE_INTEGERS = "u16|u32|u64|s16|s32|s64"
+_INTEGERS = f"u8|s8|{_WIDE_INTEGERS}"
 _TO_WHOLE = {"rni": "roundeven", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 _WHOLE = "|".join(_TO_WHOLE)
 
 
-@instruction(f"cvt [sat] {_INTEGERS} {_INTEGERS}")
+@instruction(
+    f"cvt {_INTEGERS} {_INTEGERS}",
+    "cvt sat u8|s8 u16|u32|u64|s16|s32|s64",  # .sat is allowed only where the destination can be too narrow.
+    "cvt sat u16|s16 u32|u64|s32|s64",
+    "cvt sat u32|s32 u64|s64",
+    *(f"cvt sat s{bits} u{bits}" for bits in (8, 16, 32, 64)),
+    "cvt sat u8|u16|u32|u64 s8",
+    "cvt sat u16|u32|u64 s16",
+    "cvt sat u32|u64 s32",
+    "cvt sat u64 s64",
+)
 def integer_to_integer(op: Operation) -> None:
     type, signed = STORAGE[op.types[0]], op.types[0][0] == "s"
     a = op.read(1)
@@ -68,7 +79,7 @@ def _keep_53_bits(a: Value, signed: bool) -> Value:
 @instruction(
     f"cvt {MODES} [ftz] [sat] f32 {_INTEGERS}",
     f"cvt {MODES} [sat] f16|f64 {_INTEGERS}",
-    f"cvt {MODES} bf16 {_INTEGERS}",
+    f"cvt {MODES} bf16 {_WIDE_INTEGERS}",
 )
 def integer_to_float(op: Operation) -> None:
     a, type, mode = op.read(1), op.types[0], mode_of(op)
@@ -97,7 +108,7 @@ def _to_whole(op: Operation, x: Value) -> Value:
 @instruction(
     f"cvt {_WHOLE} [ftz] [sat] {_INTEGERS} f32",
     f"cvt {_WHOLE} [sat] {_INTEGERS} f16|f64",
-    f"cvt {_WHOLE} {_INTEGERS} bf16",
+    f"cvt {_WHOLE} {_WIDE_INTEGERS} bf16",
 )
 def float_to_integer(op: Operation) -> None:
     """It always saturates. NaN gives 0, but just the top bit from an f64 or to 64 bits."""
@@ -161,7 +172,7 @@ def float_to_float(op: Operation) -> None:
     _write_rounded(op, _source(op))
 
 
-@instruction("cvt rna [satfinite] tf32 f32", "cvt rn|rz [relu] [satfinite] tf32 f32")
+@instruction("cvt rna [satfinite] tf32 f32", "cvt rn|rz [relu] tf32 f32")
 def float_to_tf32(op: Operation) -> None:
     op.write(_to_narrow_format(op, read_float(op, 1), "tf32"))
 

@@ -52,7 +52,7 @@ def square_root(op: Operation) -> None:
     write_float(op, rounded("sqrt", mode_of(op), read_float(op, 1)))
 
 
-@instruction(f"rcp {MODES}|approx [ftz] f32", f"rcp {MODES} f64")
+@instruction(f"rcp {MODES}|approx [ftz] f32", f"rcp {MODES} [ftz] f64")
 def reciprocal(op: Operation) -> None:
     a = read_float(op, 1)
     write_float(op, rounded("div", mode_of(op), ops.number(a.type, 1), a))

@@ -82,6 +82,19 @@ def arithmetic(op: Operation) -> None:
     _write(op, half_arithmetic(*operands, type=op.type, operation=op.opcode, ftz=ftz, clamp=clamp, fusable=fusable))
 
 
+@instruction(f"fma rn oob [sat|relu] {_F16}", f"fma rn oob [relu] {_BF16}")
+def multiply_add_in_bounds(op: Operation) -> None:
+    """Gives zero where a factor is the NaN that a tensor copy puts in place of an element out of bounds."""
+    a, b, c = op.sources(3)
+    result = half_arithmetic(a, b, c, type=op.type, operation="fma", ftz=False, clamp=op.choice("sat", "relu"), fusable=False)
+    elements = zip(*(ops.unpack(each, "i16") for each in (a, b, canonical(result, type=op.type))), strict=True)
+    op.write(ops.pack([ops.select(ops.or_(_is_out_of_bounds(x), _is_out_of_bounds(y)), 0, z) for x, y, z in elements]))
+
+
+def _is_out_of_bounds(bits: Value) -> Value:
+    return ops.icmp("eq", without_sign(bits), 0x7FF7)
+
+
 @instruction(f"abs|neg [ftz] {_F16}", f"abs|neg {_BF16}")
 def change_sign(op: Operation) -> None:
     (source,) = _read(op, 1)
