@@ -13,7 +13,7 @@ from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
 from cudaemu.compiler.instructions.float_rules import (
-    at_most,
+    as_number,
     fabs,
     fma,
     is_nan,
@@ -44,10 +44,6 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     for coefficient in reversed(coefficients[:-1]):
         result = fma(result, x, coefficient)
     return result
-
-
-def _fraction(target: Target, x: Value) -> Value:
-    return avx512.fraction(x) if avx512.available(target) else ops.fsub(x, ops.intrinsic("roundeven", x))
 
 
 def _power_of_two(exponent: Value) -> Value:
@@ -87,21 +83,17 @@ def _log2(target: Target, x: Value, ftz: bool) -> Value:
     return ops.select(ops.fcmp("ult", x, 0), math.nan, result)
 
 
-@Numeric
-def _sine(target: Target, x: Value, cosine: bool) -> Value:
-    turns = _fraction(target, ops.fmul(x, 1 / math.tau))
-    if avx512.available(target):
-        turns = ops.select(ops.fcmp("oeq", fabs(x), math.inf), math.nan, turns)
-    size = fabs(turns)
-    folded = ops.fsub(0.25, size) if cosine else at_most(ops.fsub(0.5, size), size)
+def _sine(x: Value, cosine: bool) -> Value:
+    """As in the hardware, the angle becomes a fixed-point fraction of a turn, so the error is absolute."""
+    turns = ops.fmul(fabs(x), 1 / math.tau)
+    turns = ops.fsub(turns, ops.intrinsic("roundeven", turns))
+    folded = ops.fsub(0.25, fabs(turns))
+    folded = folded if cosine else ops.fsub(0.25, fabs(folded))
     result = ops.fmul(_polynomial(ops.fmul(folded, folded), _SINE), folded)
-    result = ops.select(
-        ops.fcmp("ogt", result, 1), 1, ops.select(ops.fcmp("olt", result, -1), -1, result) if cosine else result
-    )
     if cosine:
         return result
-    signed = ops.select(ops.fcmp("oeq", turns, 0), x, turns)
-    return ops.bitcast(ops.or_(ops.as_integer(result), sign_bit(ops.as_integer(signed))), "float")
+    sign = sign_bit(ops.xor(ops.as_integer(x), ops.as_integer(turns)))
+    return ops.bitcast(ops.xor(ops.as_integer(result), sign), "float")
 
 
 def tanh(x: Value) -> Value:
@@ -133,7 +125,7 @@ def logarithm(op: Operation) -> None:
 
 @instruction("sin|cos approx [ftz] f32")
 def sine_or_cosine(op: Operation) -> None:
-    write_float(op, _sine(op.read(1), cosine=op.opcode == "cos"), may_be_subnormal=op.opcode == "sin")
+    write_float(op, _sine(as_number(op.read(1), "f32"), cosine=op.opcode == "cos"), may_be_subnormal=False)
 
 
 @instruction("tanh approx f32")
@@ -166,7 +158,7 @@ def _from_high_word(function: Callable[[Value], Value], x: Value) -> Value:
     return ops.select(
         is_nan(result),
         ops.bitcast(ops.number("i64", 0x7FFFFFFF << 32), "double"),
-        shorten(ops.add(ops.as_integer(result), 1 << 31)),
+        shorten(ops.as_integer(result)),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cudaemu.compiler import ops
-from cudaemu.compiler.instructions.float_rules import as_number, read_float
+from cudaemu.compiler.instructions.float_rules import read_float
 from cudaemu.compiler.instructions.formats import halves_to_floats
 from cudaemu.compiler.instructions.logic import BOOLEAN
 from cudaemu.compiler.instructions.operation import STORAGE, Operation
@@ -37,7 +37,7 @@ def _compare(op: Operation) -> list[Value]:
     if type in ("f32", "f64"):
         return [ops.fcmp(_FLOAT[op.choice(*_FLOAT)], read_float(op, 1), read_float(op, 2))]
     if "f16" in type:
-        a, b = (halves_to_floats(as_number(source, type), type, op.has("ftz")) for source in op.sources(2))
+        a, b = (halves_to_floats(source, type, op.has("ftz")) for source in op.sources(2))
         return [ops.fcmp(_FLOAT[op.choice(*_FLOAT)], *pair) for pair in zip(a, b, strict=True)]
     predicates = _SIGNED if op.signed else _UNSIGNED
     return [ops.icmp(predicates[op.choice(*predicates)], op.read(1), op.read(2))]

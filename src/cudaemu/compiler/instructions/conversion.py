@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.float_rules import (
-    as_number,
+    INFINITY,
     at_least,
     at_most,
     canonical,
@@ -12,6 +12,7 @@ from cudaemu.compiler.instructions.float_rules import (
     is_nan,
     read_float,
     saturate,
+    without_sign,
     write_float,
 )
 from cudaemu.compiler.instructions.formats import from_float, halves_to_floats, limit_to_finite, relu, to_float
@@ -50,7 +51,7 @@ def _source(op: Operation) -> Value:
     """A floating-point source as an f32 or an f64, exactly."""
     if op.type in ("f32", "f64"):
         return read_float(op, 1)
-    return to_float(as_number(op.read(1), op.type), op.type)
+    return halves_to_floats(op.read(1), op.type)[0]
 
 
 def _write_rounded(op: Operation, x: Value) -> None:
@@ -58,6 +59,8 @@ def _write_rounded(op: Operation, x: Value) -> None:
     type, mode = op.types[0], mode_of(op)
     if type == "f64":
         write_float(op, ops.cast("fpext", x, "double"))
+    elif op.type == "f64" and not op.has("sat"):
+        op.write(_narrow_double(x, type, mode, op.has("ftz")))
     elif type == "f32":
         write_float(op, narrow(x, "float", mode) if x.type == "double" else x)
     else:
@@ -65,9 +68,18 @@ def _write_rounded(op: Operation, x: Value) -> None:
         op.write(canonical(_to_narrow_format(op, x, type), type=type))
 
 
+def _narrow_double(x: Value, type: str, mode: str, ftz: bool) -> Value:
+    """Unlike other instructions, conversions from f64 keep the top of a NaN's payload."""
+    single = narrow(x, "float", mode if type == "f32" else "odd")
+    if type == "f32":
+        return flush(single) if ftz else single
+    result = from_float(single, type, mode)
+    return ops.select(is_nan(single), ops.unpack(single, "i16")[1], result) if type == "bf16" else result
+
+
 def _to_narrow_format(op: Operation, x: Value, format: str) -> Value:
     x = saturate(x) if op.has("sat") else relu(x) if op.has("relu") else x
-    return from_float(limit_to_finite(x, format) if op.has("satfinite") else x, format, op.choice("rna") or mode_of(op))
+    return from_float(limit_to_finite(x, format) if op.has("satfinite") else x, format, mode_of(op))
 
 
 def _keep_53_bits(a: Value, signed: bool) -> Value:
@@ -141,10 +153,10 @@ def round_to_whole(op: Operation) -> None:
         _write_rounded(op, _to_whole(op, _source(op)) if op.choice(*_TO_WHOLE) else _source(op))
 
 
-@instruction("cvt [ftz] [sat] f64 f32")
+@instruction("cvt [ftz] [sat] f64 f32", "cvt [sat] f64 f16", "cvt f64 bf16")
 def float_to_double(op: Operation) -> None:
     """A NaN keeps its payload."""
-    x = op.read(1)
+    x = op.read(1) if op.type == "f32" else to_float(op.read(1), op.type)
     write_float(op, ops.cast("fpext", canonical(flush(x), type="f32") if op.has("ftz") else x, "double"))
 
 
@@ -156,8 +168,6 @@ def bfloat_to_float(op: Operation) -> None:
 @instruction(
     "cvt [ftz] [sat] f32 f16",
     "cvt ftz f32 bf16",
-    "cvt [sat] f64 f16",
-    "cvt f64 bf16",
     f"cvt {MODES} [ftz] [sat] f32 f64",
     f"cvt {MODES} [ftz] [sat] f16 f32",
     f"cvt {MODES} [sat] f16 f64",
@@ -172,7 +182,19 @@ def float_to_float(op: Operation) -> None:
     _write_rounded(op, _source(op))
 
 
-@instruction("cvt rna [satfinite] tf32 f32", "cvt rn|rz [relu] tf32 f32")
+@instruction("cvt rna [satfinite] tf32 f32")
+def float_to_tf32_with_ties_away(op: Operation) -> None:
+    """ptxas does this on the bits, so a NaN is merely cut short, and .satfinite steps it down as it does infinity."""
+
+    def is_finite(bits: Value) -> Value:
+        return ops.icmp("slt", without_sign(bits), INFINITY["float"])
+
+    bits = ops.as_integer(op.read(1))
+    bits = ops.and_(ops.select(is_finite(bits), ops.add(bits, 1 << 12), bits), -1 << 13)
+    op.write(ops.select(is_finite(bits), bits, ops.sub(bits, 1 << 13)) if op.has("satfinite") else bits)
+
+
+@instruction("cvt rn|rz [relu] tf32 f32")
 def float_to_tf32(op: Operation) -> None:
     op.write(_to_narrow_format(op, read_float(op, 1), "tf32"))
 
@@ -186,7 +208,7 @@ def convert_pair(op: Operation) -> None:
     if op.type == "f32":
         elements = [read_float(op, 2), read_float(op, 1)]
     elif op.type == "f16x2":
-        elements = halves_to_floats(as_number(op.read(1), op.type), op.type)
+        elements = halves_to_floats(op.read(1), op.type)
     else:
         elements = [to_float(byte, op.type[:-2]) for byte in ops.unpack(op.read(1), "i8")]
     type = op.types[0]

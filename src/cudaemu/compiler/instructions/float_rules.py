@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from cudaemu.compiler.llvm import Target
 
 INFINITY = {"float": 0x7F800000, "double": 0x7FF << 52}
-FUSABLE = "fusable"  # The detail of an fmul, fadd or fsub whose instruction named no rounding mode.
+# The details of an fmul, fadd or fsub whose instruction named no rounding mode: without .ftz, and with it.
+FUSABLE = ("fusable", "fusable with ftz")
 _SEARCH_LIMIT = 64
 
 
@@ -91,8 +92,16 @@ def canonical(_: Target, x: Value, type: str) -> Value:
     return ops.pack([ops.select(ops.icmp("sgt", without_sign(h), infinity), 0x7FFF, h) for h in ops.unpack(x, "i16")])
 
 
+@Deferred
+def keeping_nan(_: Target, result: Value, source: Value) -> Value:
+    """An H100 negates an f64 or takes its size by adding it to zero, which leaves a NaN's sign alone."""
+    return ops.select(is_nan(source), ops.fadd(source, source), result)
+
+
 def as_number(x: Value, type: str) -> Value:
     """`x`, for a use that cannot tell one NaN from another."""
+    if keeping_nan.made(x):
+        return x.args[0]
     return x.args[0] if canonical.made(x) and x.detail[1][1] == type else x
 
 

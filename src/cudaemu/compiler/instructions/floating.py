@@ -15,6 +15,7 @@ from cudaemu.compiler.instructions.float_rules import (
     fabs,
     flushed,
     is_nan,
+    keeping_nan,
     read_float,
     read_floats,
     sign_bit,
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
 @instruction("add|sub|mul [ftz] [sat] f32", "add|sub|mul f64")
 def fusable_arithmetic(op: Operation) -> None:
     a, b = read_floats(op, 2)
-    write_float(op, Value(f"f{op.opcode}", a.type, (a, b), FUSABLE))
+    write_float(op, Value(f"f{op.opcode}", a.type, (a, b), FUSABLE[op.has("ftz")]))
 
 
 @instruction(f"add|sub|mul {MODES} [ftz] [sat] f32", f"div {MODES} [ftz] f32", f"add|sub|mul|div {MODES} f64")
@@ -60,7 +61,9 @@ def reciprocal(op: Operation) -> None:
 
 @instruction("abs|neg [ftz] f32", "abs|neg f64")
 def change_sign(op: Operation) -> None:
-    write_float(op, (fabs if op.opcode == "abs" else ops.fneg)(read_float(op, 1)), may_be_subnormal=False)
+    a = read_float(op, 1)
+    result = fabs(a) if op.opcode == "abs" else ops.fneg(a)
+    write_float(op, keeping_nan(result, op.read(1)) if op.type == "f64" else result, may_be_subnormal=False)
 
 
 @instruction("copysign f32|f64")
@@ -91,7 +94,7 @@ def extreme(target: Target, a: Value, b: Value, larger: bool) -> Value:
         return ops.select(ops.fcmp(f"o{'g' if larger else 'l'}{'e' if loses_ties else 't'}", a, b), a, b)
     if avx512.available(target):
         a, b = (x if always(x, _is_quiet) else ops.intrinsic("canonicalize", x) for x in (a, b))
-        return (avx512.maximum if larger else avx512.minimum)(a, b)
+        return (avx512.maximum if larger else avx512.minimum)(b, a)
     tie = ops.bitcast((ops.and_ if larger else ops.or_)(ops.as_integer(a), ops.as_integer(b)), a.type)
     winner = ops.select(ops.fcmp("ogt" if larger else "olt", b, a), b, a)
     return ops.select(is_nan(a), ops.intrinsic("canonicalize", b), ops.select(ops.fcmp("oeq", a, b), tie, winner))

@@ -9,8 +9,10 @@ import math
 from typing import NamedTuple
 
 from cudaemu.compiler import ops
-from cudaemu.compiler.instructions.float_rules import fabs, is_nan, sign_bit, without_sign
+from cudaemu.compiler.instructions.deferred import Numeric
+from cudaemu.compiler.instructions.float_rules import as_number, fabs, is_nan, sign_bit, without_sign
 from cudaemu.compiler.instructions.rounding import narrow, round_off
+from cudaemu.compiler.llvm import Target
 from cudaemu.compiler.ssa import Value
 
 
@@ -76,10 +78,16 @@ def flush_half(bits: Value, format: str) -> Value:
     return ops.select(ops.icmp("eq", exponent, 0), sign_bit(bits), bits)
 
 
+@Numeric
+def _element(_: Target, bits: Value, type: str, index: int, ftz: bool) -> Value:
+    half, format = ops.unpack(bits, "i16")[index], type.removesuffix("x2")
+    return to_float(flush_half(half, format) if ftz else half, format)
+
+
 def halves_to_floats(bits: Value, type: str, ftz: bool = False) -> list[Value]:
-    """The f32 values in an f16, f16x2, bf16 or bf16x2, lowest first."""
-    format = type.removesuffix("x2")
-    return [to_float(flush_half(half, format) if ftz else half, format) for half in ops.unpack(bits, "i16")]
+    """The f32 values in an f16, f16x2, bf16 or bf16x2, lowest first, for arithmetic."""
+    bits = as_number(bits, type)
+    return [_element(bits, result="float", type=type, index=index, ftz=ftz) for index in range(bits.bits // 16)]
 
 
 def relu(x: Value) -> Value:

@@ -95,11 +95,17 @@ def _is_out_of_bounds(bits: Value) -> Value:
     return ops.icmp("eq", without_sign(bits), 0x7FF7)
 
 
+@Numeric
+def negate_halves(_: Target, bits: Value, type: str) -> Value:
+    return ops.xor(bits, 0x80008000)
+
+
 @instruction(f"abs|neg [ftz] {_F16}", f"abs|neg {_BF16}")
 def change_sign(op: Operation) -> None:
-    (source,) = _read(op, 1)
-    halves = [flush_half(half, "f16") if op.has("ftz") else half for half in ops.unpack(source, "i16")]
-    _write(op, ops.pack([without_sign(half) if op.opcode == "abs" else ops.xor(half, 0x8000) for half in halves]))
+    (bits,) = _read(op, 1)
+    if op.has("ftz"):
+        bits = ops.pack([flush_half(half, "f16") for half in ops.unpack(bits, "i16")])
+    _write(op, ops.and_(bits, 0x7FFF7FFF) if op.opcode == "abs" else negate_halves(bits, type=op.type))
 
 
 @instruction(

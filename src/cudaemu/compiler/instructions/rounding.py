@@ -122,11 +122,9 @@ def fma_to_odd(target: Target, a: Value, b: Value, c: Value, product_fits: bool)
 
 
 def round_off(bits: Value, count: int, mode: str) -> Value:
-    """Round a float's bits so that the low `count` can be dropped. Mode `rna` takes ties away from zero."""
+    """Round a float's bits so that the low `count` can be dropped."""
     if mode == "rn":
         return ops.add(ops.add(bits, ops.and_(ops.lshr(bits, count), 1)), (1 << (count - 1)) - 1)
-    if mode == "rna":
-        return ops.add(bits, 1 << (count - 1))
     if mode == "rz":
         return bits
     return ops.select(ops.icmp("slt" if mode == "rm" else "sge", bits, 0), ops.add(bits, (1 << count) - 1), bits)

@@ -1,90 +1,111 @@
-"""Fuse a multiplication into the additions that use it, as ptxas does when neither names a rounding mode."""
+"""Fuse multiplications into additions as ptxas does, where neither names a rounding mode.
+
+Measured on an H100: a product is fused if all its uses are sums in the same basic block, and its factors are not both
+constants. Products with one use go first, and a sum's first operand before its second. This runs before `simplify`,
+since ptxas has not yet merged equal products either, and so that no tier's folding changes the outcome.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.deferred import options_of
-from cudaemu.compiler.instructions.float_rules import FUSABLE, canonical, flushed, fma
-from cudaemu.compiler.instructions.half import half_arithmetic
-from cudaemu.compiler.ssa import Graph, Value
+from cudaemu.compiler.instructions.float_rules import FUSABLE, canonical, flushed, fma, keeping_nan
+from cudaemu.compiler.instructions.half import half_arithmetic, negate_halves
+from cudaemu.compiler.passes.simplify import remove_dead_values
+from cudaemu.compiler.ssa import Block, Graph, Value
 
 
-class _Term(NamedTuple):
-    """An operand of a sum that is a product, perhaps negated."""
+class _Use(NamedTuple):
+    """A product, perhaps negated, as an operand."""
 
-    product: Value
+    user: Value
+    position: int
     negated: bool
 
 
 def fuse_multiply_adds(graph: Graph) -> None:
-    sums = [value for block in graph.blocks for value in block.body if _fusable_operation(value) in ("add", "sub")]
-    if not sums:
+    products = [value for block in graph.blocks for value in block.body if _fusable_operation(value) == "mul"]
+    if not products:
         return
-    users = graph.users()
+    remove_dead_values(graph)
+    users, runs = graph.users(), _straight_runs(graph)
+    candidates = []
+    for product in products:
+        uses = list(_uses(product, users))
+        local = all(runs[use.user.block] is runs[product.block] and _can_fuse(product, use.user) for use in uses)
+        if uses and local and len({use.user for use in uses}) == len(uses) and not _is_constant(product):
+            candidates.append((product, uses))
     fused: dict[Value, Value] = {}
-    for total in sums:
-        for position, arg in enumerate(total.args):
-            term = _term(arg)
-            if term and _is_alike(term.product, total) and _only_summed(term.product, users):
-                fused[total] = _fuse(total, position, term)
-                break
+    for product, uses in sorted(candidates, key=lambda each: (len(each[1]) > 1, each[1][0].position)):
+        if not any(use.user in fused for use in uses):
+            fused |= {use.user: _fuse(product, use) for use in uses}
     for block in graph.blocks:
         body, block.body = block.body, []
         for value in body:
             if value in fused:
                 block.place(fused[value])
-            block.body.append(value)
+            else:
+                block.body.append(value)
     graph.substitute(fused)
 
 
+def _straight_runs(graph: Graph) -> dict[Block | None, Block]:
+    """For each block, the first of those that lead to it with no branch in or out."""
+    runs: dict[Block | None, Block] = {}
+    for block in graph.blocks:
+        continues = len(block.predecessors) == 1 and len(block.predecessors[0].successors) == 1
+        runs[block] = runs[block.predecessors[0]] if continues else block
+    return runs
+
+
 def _fusable_operation(value: Value) -> str:
-    if value.detail is FUSABLE:
-        return value.op[1:]
+    if value.op in ("fadd", "fsub", "fmul"):
+        return value.op[1:] if value.detail in FUSABLE else ""
     if half_arithmetic.made(value) and (options := options_of(value))["fusable"]:
         return str(options["operation"])
     return ""
 
 
-def _is_transparent(value: Value) -> bool:
-    return value.op in ("fneg", "bitcast") or canonical.made(value) or flushed.made(value)
+def _is_constant(product: Value) -> bool:
+    return all(factor.op == "const" for factor in product.args)
 
 
-def _term(value: Value) -> _Term | None:
-    negated = False
-    while _is_transparent(value):
-        negated ^= value.op == "fneg"
-        value = value.args[0]
-    return _Term(value, negated) if _fusable_operation(value) == "mul" else None
+def _uses(value: Value, users: dict[Value, list[Value]], negated: bool = False) -> Iterator[_Use]:
+    for user in dict.fromkeys(users.get(value, ())):
+        if keeping_nan.made(user):
+            yield from _uses(user, users, negated) if user.args[0] is value else ()
+        elif user.op in ("fneg", "bitcast") or canonical.made(user) or flushed.made(user):
+            yield from _uses(user, users, negated != (user.op == "fneg"))
+        elif negate_halves.made(user):
+            yield from _uses(user, users, not negated)
+        else:
+            yield from (_Use(user, position, negated) for position, arg in enumerate(user.args) if arg is value)
 
 
-def _is_alike(product: Value, total: Value) -> bool:
-    if product.type != total.type or (product.op == "deferred") != (total.op == "deferred"):
+def _can_fuse(product: Value, total: Value) -> bool:
+    if _fusable_operation(total) not in ("add", "sub") or product.type != total.type:
         return False
     if product.op != "deferred":
-        return True
+        return bool(product.detail == total.detail)
     ours, theirs = options_of(product), options_of(total)
     return not ours["clamp"] and all(ours[name] == theirs[name] for name in ("type", "ftz"))
 
 
-def _only_summed(value: Value, users: dict[Value, list[Value]]) -> bool:
-    return all(
-        _only_summed(user, users) if _is_transparent(user) else _fusable_operation(user) in ("add", "sub")
-        for user in users.get(value, ())
-    )
+def _fuse(product: Value, use: _Use) -> Value:
+    total = use.user
 
-
-def _fuse(total: Value, position: int, term: _Term) -> Value:
     def signed(x: Value, negative: bool) -> Value:
         if not negative:
             return x
-        return ops.fneg(x) if total.op != "deferred" else ops.xor(x, 0x80008000)
+        return negate_halves(x, type=options_of(total)["type"]) if total.op == "deferred" else ops.fneg(x)
 
     subtracts = _fusable_operation(total) == "sub"
-    a, b = term.product.args
-    a = signed(a, term.negated != (subtracts and position == 1))
-    addend = signed(total.args[1 - position], subtracts and position == 0)
+    a, b = product.args
+    a = signed(a, use.negated != (subtracts and use.position == 1))
+    addend = signed(total.args[1 - use.position], subtracts and use.position == 0)
     if total.op != "deferred":
         return fma(a, b, addend)
     return half_arithmetic(a, b, addend, **{**options_of(total), "operation": "fma", "fusable": False})

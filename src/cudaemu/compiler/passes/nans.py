@@ -64,8 +64,6 @@ def _observes(user: Value, type: str, types: dict[Value, str]) -> bool:
         return types[user] != type
     if user.op == "deferred":
         return not isinstance(user.detail[0], Numeric) or options_of(user).get("type", "f32") != type
-    if user.op == "fpext":
-        return type != "f16"
     return type != "f32" or user.args[0].type != "float" or not (user.op in _ARITHMETIC or user.op.startswith("fcmp"))
 
 
