@@ -59,7 +59,19 @@ def _floats(kind, random):
     exponent_bits, fraction_bits = FLOAT_FIELDS[kind]
     unit, bias = 1 << fraction_bits, (1 << (exponent_bits - 1)) - 1
     one, infinity, sign = bias * unit, (2 * bias + 1) * unit, unit << exponent_bits
-    both = [0, 1, unit - 1, unit, one - unit, one - 1, one, one + unit // 2, one + unit * 5 // 4, infinity - 1, infinity]
+    both = [
+        0,
+        1,
+        unit - 1,
+        unit,
+        one - unit,
+        one - 1,
+        one,
+        one + unit // 2,
+        one + unit * 5 // 4,
+        infinity - 1,
+        infinity,
+    ]
     edges = [*both, *(sign | edge for edge in both), unit + 1, one + 1, one + unit, one + 2 * unit, infinity - unit]
     edges += [one + 15 * unit, infinity + unit // 2, infinity + 1, 2 * sign - 9, sign - 9]
     # Around the limits of the narrower floats and of the integers.

@@ -1,9 +1,9 @@
-"""Run every case on a GPU, which needs CuPy, and write the digests: `PYTHONPATH=src:tests python -m differential.record`."""
+"""Run every case on a GPU, and write the digests: `PYTHONPATH=src:tests python -m differential.record`. Needs CuPy."""
 
 import cupy
 import numpy as np
 
-from differential import cases, operands
+from differential import bounds, cases, digests, operands
 
 
 def run_on_gpu(batch, table):
@@ -16,7 +16,20 @@ def run_on_gpu(batch, table):
 
 def all_results():
     table = cupy.asarray(operands.table())
-    batches = [[case] for case in cases.sequences()]
-    batches += [batch for family in cases.FAMILIES for batch in cases.batches(cases.family_cases(family))]
-    for batch in batches:
+    batches = [batch for family in cases.FAMILIES for batch in cases.batches(cases.family_cases(family))]
+    for batch in [*batches, *cases.batches(cases.sequences(), 1)]:
         yield from zip(batch, run_on_gpu(batch, table), strict=True)
+
+
+def main():
+    device = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
+    lines = [f"# {device}, CUDA driver {cupy.cuda.runtime.driverGetVersion()}"]
+    for case, results in all_results():
+        lines.append(f"{digests.digest(case, results)}\t{case.name}")
+        if bounds.is_approximate(case) and (count := len(bounds.threads_out_of_bounds(case, results))):
+            print(f"{case.name}: the GPU itself is out of bounds on {count} operands")
+    digests.PATH.write_text("\n".join([*lines, ""]))
+
+
+if __name__ == "__main__":
+    main()

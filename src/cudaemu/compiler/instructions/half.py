@@ -86,7 +86,9 @@ def arithmetic(op: Operation) -> None:
 def multiply_add_in_bounds(op: Operation) -> None:
     """Gives zero where a factor is the NaN that a tensor copy puts in place of an element out of bounds."""
     a, b, c = op.sources(3)
-    result = half_arithmetic(a, b, c, type=op.type, operation="fma", ftz=False, clamp=op.choice("sat", "relu"), fusable=False)
+    result = half_arithmetic(
+        a, b, c, type=op.type, operation="fma", ftz=False, clamp=op.choice("sat", "relu"), fusable=False
+    )
     elements = zip(*(ops.unpack(each, "i16") for each in (a, b, canonical(result, type=op.type))), strict=True)
     op.write(ops.pack([ops.select(ops.or_(_is_out_of_bounds(x), _is_out_of_bounds(y)), 0, z) for x, y, z in elements]))
 
