@@ -105,6 +105,10 @@ class DeviceArray(_core.TypedPointer):
             raise ValueError("the host can only have a copy of device memory")
         return np.asarray(self.copy_to_host(), dtype)
 
+    def data_ptr(self) -> int:
+        """The device address, under the name that Triton asks a tensor for it."""
+        return self.address
+
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return {
