@@ -28,14 +28,14 @@ def test_it_loads_nothing_for_those_who_do_not_use_it(outcomes):
 
 def test_a_fault_fails_its_own_test_and_the_next_starts_clean(outcomes):
     tests = """
-module = cudaemu.compile("__device__ int count; __global__ void poke(int* p) { count++; *p = 1; }")
+module = cudaemu.compile("__device__ int count = 5; __global__ void poke(int* p) { count++; *p = 1; }")
 
 @pytest.mark.cudaemu
 def test_careless():
     module["poke"][1, 1](None)
 
 def test_next(cuda_device):
-    assert cudaemu.cudaMemcpyFromSymbol(module.symbol("count")) == 0
+    assert cudaemu.cudaMemcpyFromSymbol(module.symbol("count")) == 5
 """
     assert outcomes(tests) == {"careless": "FAILED", "next": "PASSED"}
 
@@ -61,9 +61,13 @@ def test_race():
     import numpy as np
     race[2, 64](np.zeros(1, np.int32))
 
+def test_alone():
+    import numpy as np
+    race[1, 1](np.zeros(1, np.int32))
+
 @pytest.mark.cudaemu(check=False)
 def test_excused():
     test_race()
 """
-    assert outcomes(tests) == {"race": "PASSED", "excused": "PASSED"}
-    assert outcomes(tests, "--cudaemu-check") == {"race": "FAILED", "excused": "PASSED"}
+    assert outcomes(tests) == {"race": "PASSED", "alone": "PASSED", "excused": "PASSED"}
+    assert outcomes(tests, "--cudaemu-check") == {"race": "FAILED", "alone": "PASSED", "excused": "PASSED"}

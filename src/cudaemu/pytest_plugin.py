@@ -44,19 +44,25 @@ def pytest_configure(config: pytest.Config) -> None:
         os.environ["CUDAEMU_DEVICE"] = min(_profiles(names), key=lambda profile: profile.capability).name
 
 
-@pytest.hookimpl(tryfirst=True)
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker("cudaemu")
-    if marker and FIXTURE not in metafunc.fixturenames:
-        metafunc.fixturenames.insert(0, FIXTURE)
     names = (marker and marker.kwargs.get("devices")) or metafunc.config.getoption("cudaemu_device")
-    if names and FIXTURE in metafunc.fixturenames:
-        metafunc.parametrize(FIXTURE, [profile.name for profile in _profiles(names)], indirect=True)
+    if names and _uses_device(metafunc.definition):
+        metafunc.parametrize("_clean_device", [profile.name for profile in _profiles(names)], indirect=True)
 
 
 @pytest.fixture
-def cuda_device(request: pytest.FixtureRequest) -> Iterator[DeviceProfile]:
+def cuda_device(_clean_device: DeviceProfile) -> DeviceProfile:
     """The emulated GPU's profile. The device starts with no memory, work or fault, and ends that way."""
+    return _clean_device
+
+
+@pytest.fixture(autouse=True)
+def _clean_device(request: pytest.FixtureRequest) -> Iterator[DeviceProfile | None]:
+    """Automatic, because a marker cannot ask for a fixture."""
+    if not _uses_device(request.node):
+        yield None
+        return
     from cudaemu.devices import device_profile
 
     profile = device_profile(getattr(request, "param", None))
@@ -67,6 +73,10 @@ def cuda_device(request: pytest.FixtureRequest) -> Iterator[DeviceProfile]:
     cudaemu.use_device(previous.name)
 
 
+def _uses_device(test: pytest.Item) -> bool:
+    return FIXTURE in getattr(test, "fixturenames", ()) or test.get_closest_marker("cudaemu") is not None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
     marker = item.get_closest_marker("cudaemu")
@@ -75,7 +85,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
         kinds = marker.kwargs["check"]
     with _checking(kinds) if kinds else contextlib.nullcontext():
         yield
-        if FIXTURE in getattr(item, "fixturenames", ()):
+        if _uses_device(item):
             cudaemu.cudaDeviceSynchronize()  # A fault that the test did not wait for is still its own.
 
 

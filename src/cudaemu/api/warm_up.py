@@ -24,7 +24,7 @@ def start() -> None:
 
 def _load_nvrtc() -> None:
     with contextlib.suppress(Exception):  # A real compilation will meet the same error, and report it.
-        nvrtc.compile_ptx(b"", [], device_profile().capability)
+        nvrtc.compile_ptx(b"", "empty.cu", [], device_profile().capability)
 
 
 def _load_compiler() -> None:

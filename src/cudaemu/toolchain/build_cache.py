@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -106,10 +106,10 @@ def _libraries(rules: Path) -> list[str]:
     return [path for path in re.findall(r"^(.+):$", text, re.MULTILINE) if not re.search(r"\.so[.\d]*$", path)]
 
 
-def _nearby(flags: Sequence[Flag], files: Iterable[_File]) -> list[str]:
+def _nearby(flags: Sequence[Flag], files: Sequence[_File]) -> list[str]:
     """What the searched folders hold under the names in use: a new header there could hide the one that was read."""
     names = {name for file in files for name in file.path.split("/")}
-    folders = {os.path.dirname(source) or "." for source in values(flags, INPUT)}
+    folders = {os.path.dirname(file.path) or "." for file in files if file.path.endswith((".cu", ".cuh", ".cpp", ".c"))}
     folders.update(*map(nvcc_flags.split_list, values(flags, "I", "isystem", "L")))
     searched = filter(os.path.isdir, folders)
     return sorted(f"{folder}/{name}" for folder in searched for name in names.intersection(os.listdir(folder)))

@@ -51,8 +51,7 @@ class DeviceCode:
             raise TypeError("options and names are lists of strings, such as ['-DN=4']")
         self.name = TEXT_NAME if isinstance(source, str) else os.path.abspath(source)
         self.flags = list(nvcc_flags.parse(options))
-        if not isinstance(source, str):
-            self.flags[:0] = nvcc_flags.parse(["-I", os.path.dirname(self.name).replace(",", r"\,")])
+        self._is_file = not isinstance(source, str)
         self._text = _read(source)
         self._capability = device_profile().capability
         self._names = list(names)
@@ -91,16 +90,17 @@ class DeviceCode:
                 raise
             self.ptx, self.warnings = self._run(compiler, [])
         self.compiler = compiler
+        nvcc_saw_the_text = compiler == "nvcc" and not self._is_file
+        if not nvcc_saw_the_text and not device_runtime_use.is_relocatable(self.flags):
+            self.warnings += device_runtime_use.notices(self.name, self._text.decode(errors="replace"))
 
     def _run(self, compiler: Compiler, typed: Sequence[str]) -> tuple[str, str]:
         probes = [f"__device__ auto cudaemu_probe_{i}_ = {name};" for i, name in enumerate(self._names)]
         for index, name in enumerate(typed, len(probes)):
             variable = f"__device__ char cudaemu_probe_{index}_"
             probes.append(f"template <class> {variable}; template {variable}<decltype({name})>;")
-        source = b"".join(
-            [line_directive(self.name), self._text, b"\n\n", line_directive(_PROBES_NAME), "\n".join(probes).encode()]
-        )
-        ptx, warnings = self._run_nvrtc(source) if compiler == "nvrtc" else self._run_nvcc(source)
+        ending = b"\n\n" + line_directive(_PROBES_NAME) + "\n".join(probes).encode()
+        ptx, warnings = self._run_nvrtc(ending) if compiler == "nvrtc" else self._run_nvcc(ending)
 
         self.lowered_names = {}
         for probe in list(_PROBE.finditer(ptx)):
@@ -112,21 +112,23 @@ class DeviceCode:
         # Debug information refers to the probes, so a debug build keeps them.
         return ptx if ".debug_info" in ptx else _PROBE.sub("", ptx), warnings
 
-    def _run_nvrtc(self, source: bytes) -> tuple[str, str]:
+    def _run_nvrtc(self, ending: bytes) -> tuple[str, str]:
         try:
             with progress(f"compiling {os.path.basename(self.name)}"):
-                ptx, warnings = nvrtc.compile_ptx(source, self.flags, self._capability)
+                return nvrtc.compile_ptx(self._text + ending, self.name, self.flags, self._capability)
         except CompileError as error:
             raise CompileError(f"{error}\n{advise(str(error))}".rstrip()) from None
-        if not device_runtime_use.is_relocatable(self.flags):
-            warnings += device_runtime_use.notices(self.name, source.decode(errors="replace"))
-        return ptx, warnings
 
-    def _run_nvcc(self, source: bytes) -> tuple[str, str]:
+    def _run_nvcc(self, ending: bytes) -> tuple[str, str]:
         from cudaemu.toolchain import build_cache
 
-        copy = cache.store("sources", f"{cache.key(source)}.cu", source)
-        output, warnings = build_cache.build([*self.flags, *nvcc_flags.parse(["-ptx", str(copy)])])
+        # A file is included, so that its own headers are found, and so that no shell sees its path.
+        start = b'#include "%s"' % os.fsencode(self.name) if self._is_file else line_directive(self.name) + self._text
+        copy = cache.store("sources", f"{cache.key(start, ending)}.cu", start + ending)
+        try:
+            output, warnings = build_cache.build([*self.flags, *nvcc_flags.parse(["-ptx", str(copy)])])
+        except CompileError as error:
+            raise CompileError(str(error).replace(str(copy), self.name)) from None
         return output.read_text(errors="replace"), warnings
 
 

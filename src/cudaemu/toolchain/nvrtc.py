@@ -22,12 +22,12 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(str(folder / f"libnvrtc.so.{CUDA_MAJOR}"))
 
 
-def compile_ptx(source: bytes, flags: Sequence[Flag], capability: int) -> tuple[str, str]:
-    """Return the PTX and the warnings. Raises CompileError."""
+def compile_ptx(source: bytes, name: str, flags: Sequence[Flag], capability: int) -> tuple[str, str]:
+    """Return the PTX and the warnings. Headers are also looked for beside the file `name`. Raises CompileError."""
     nvrtc = _library()
     options = [os.fsencode(option) for option in _options(flags, capability)]
     program = ctypes.c_void_p()
-    if status := nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, b"cudaemu", 0, None, None):
+    if status := nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, os.fsencode(name), 0, None, None):
         raise CompileError(f"NVRTC could not start (status {status})")
     try:
         status = nvrtc.nvrtcCompileProgram(program, len(options), (ctypes.c_char_p * len(options))(*options))
