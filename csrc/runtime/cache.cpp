@@ -24,7 +24,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kSourceFolders[] = {"binary", "compiler", "ptx", "toolchain"};
-constexpr const char* kSettings[] = {"CUDAEMU_TOOLKIT", "CUDAEMU_CPU"};
 
 std::string setting(const char* name, const std::string& otherwise = "") {
     const char* value = std::getenv(name);
@@ -79,7 +78,10 @@ std::string identify_compiler() {
         for (const auto& entry : fs::recursive_directory_iterator(package / name))
             if (entry.path().extension() == ".py" || entry.path().extension() == ".ptx") sources.insert(entry.path());
     std::string facts = describe_cpu();
-    for (const char* name : kSettings) wire::append(facts, setting(name));
+    wire::append(facts, setting("CUDAEMU_TOOLKIT"));
+    // The compiler reads the layout of what kernels share with the engine from these.
+    for (const char* header : {"/lib/abi.h", "/lib/address_map.h"})
+        wire::append(facts, read_file(package_directory() + header).value_or(""));
     for (const fs::path& source : sources) wire::append(facts, read_file(source).value_or(""));
     return digest(facts);
 }

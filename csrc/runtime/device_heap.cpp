@@ -90,7 +90,7 @@ void free_call(DeviceThread& thread, const std::byte* arguments, std::byte*) {
 
 const DeviceCallDefinition definitions[] = {
     {"malloc", malloc_call},
-    {"__nv_aligned_device_malloc_impl", aligned_malloc_call},
+    {"__cuda_syscall_aligned_malloc", aligned_malloc_call},
     {"free", free_call},
 };
 

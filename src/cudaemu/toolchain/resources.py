@@ -53,7 +53,7 @@ def reply(texts: Sequence[str], options: Sequence[str], relocatable: bool, kerne
         found = _linked_resources(tuple(texts), tuple(options), capability)
     else:
         found = whole_program_resources(texts[0], capability, options[0], kernel)
-    return " ".join(map(str, found[kernel])).encode()
+    return " ".join(str(int(value)) for value in found[kernel]).encode()
 
 
 def with_options(ptx: str, flags: Sequence[Flag]) -> str:
