@@ -24,7 +24,7 @@ def test_each_function_of_the_header_is_exported_and_is_what_its_name_finds(flag
     source = "#include <cuda.h>\n" + "".join(f'"{name}" {name}\n' for name in names)
     command = ["g++", "-E", "-P", f"-I{INCLUDE}", *flags, "-x", "c++", "-"]
     expanded = subprocess.run(command, input=source, capture_output=True, text=True, check=True).stdout
-    declared = set(re.findall(r"CUresult (cu\w+)\(", expanded))
+    declared = set(re.findall(r"(?<!inline )CUresult (cu\w+)\(", expanded))
     symbols = {name: symbol for name, symbol in re.findall(r'"(cu\w+)" (\w+)', expanded) if symbol in declared}
     assert len(symbols) > 400
     done = in_a_new_process(f"""

@@ -4,8 +4,7 @@ import subprocess
 
 import pytest
 
-from cudaemu.toolchain import shadow
-from cudaemu.toolchain.toolkit import emulated_libraries, tool
+from cudaemu.toolchain.toolkit import tool, toolkit_libraries
 
 MAIN = """
 #include <cstdio>
@@ -50,9 +49,9 @@ int main() {
 @pytest.fixture
 def stock_build(tmp_path, cli):
     def build_and_run(*flags):
-        runtime = ["-cudart=none", "-cudadevrt=none", f"-Xlinker={emulated_libraries() / 'libcudart.so.13'}"]
-        command = [tool("nvcc"), *flags, *runtime, "-o", "main"]
-        subprocess.run(command, cwd=tmp_path, env=shadow.environment(), check=True)
+        (tmp_path / "libcudart.so").symlink_to(toolkit_libraries() / "libcudart.so.13")
+        command = [tool("nvcc"), *flags, "-cudart=shared", "-L.", f"-L{toolkit_libraries()}", "-o", "main"]
+        subprocess.run(command, cwd=tmp_path, check=True)
         return cli("exec", "--device", "h100", "--", tmp_path / "main")
 
     return build_and_run
@@ -66,7 +65,7 @@ def test_compressed_relocatable_code_is_linked(stock_build, tmp_path):
 
 
 def test_a_program_without_ptx_is_told_how_to_rebuild(stock_build, tmp_path):
-    (tmp_path / "main.cu").write_text(OTHER.replace("own", "other") + MAIN)
+    (tmp_path / "main.cu").write_text(OTHER.replace("own", "other") + MAIN.replace("extern __device__ int offset;", ""))
     done = stock_build("-gencode=arch=compute_90,code=sm_90", "main.cu")
     assert (done.stdout, done.returncode) == ("cudaErrorNoKernelImageForDevice\n", 1)
     assert "only machine code for sm_90" in done.stderr

@@ -64,6 +64,12 @@ void pop(Handle* context) {
     if (context) *context = popped;
 }
 
+// Libraries ask this to learn whether there is a context, so the lack of one is not explained.
+void get_context_device(int* device, Handle context) {
+    require(context || bound_context(), cudaErrorDeviceUninitialized);
+    deref(device) = find_context(context).device();
+}
+
 void enable_peer(Handle peer, unsigned flags) {
     require(flags == 0 && peer != nullptr);
     working_context().enable_peer_access(find_context(peer).device());
@@ -106,9 +112,8 @@ CUDA_CALL(cuCtxPopCurrent_v2, driver, pop)
 CUDA_CALL(cuCtxSetCurrent, driver, set_current_context)
 CUDA_CALL(cuCtxGetCurrent, driver, [](Handle* context) { deref(context) = bound_context(); })
 
-CUDA_CALL(cuCtxGetDevice, context, [](int* device) { deref(device) = driver_context().device(); })
-CUDA_CALL(cuCtxGetDevice_v2, driver,
-          [](int* device, Handle context) { deref(device) = find_context(context).device(); })
+CUDA_CALL(cuCtxGetDevice, driver, [](int* device) { get_context_device(device, nullptr); })
+CUDA_CALL(cuCtxGetDevice_v2, driver, get_context_device)
 CUDA_CALL(cuCtxGetFlags, context, [](unsigned* flags) { deref(flags) = driver_context().flags(); })
 CUDA_CALL(cuCtxSetFlags, context, [](unsigned flags) { driver_context().set_flags(flags); })
 CUDA_CALL(cuCtxGetId, driver, [](Handle context, uint64_t* id) { deref(id) = find_context(context).id(); })
