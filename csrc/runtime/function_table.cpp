@@ -100,6 +100,8 @@ std::string demangle(std::string_view name) {
         text = readable;
         std::free(readable);
     }
+    // Numba hangs long ABI tags on every name.
+    for (size_t tag; (tag = text.find("[abi:")) != text.npos;) text.erase(tag, text.find(']', tag) - tag + 1);
     return text;
 }
 
