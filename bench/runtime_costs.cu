@@ -10,7 +10,7 @@ __global__ void empty() {}
 
 __global__ void mix(unsigned* out, unsigned mask) {
     unsigned i = blockIdx.x * blockDim.x + threadIdx.x, x = i;
-    for (int round = 0; round < 100; round++) x = (x ^ x >> 7) * 2654435761u;
+    for (int round = 0; round < 60; round++) x = (x ^ x >> 7) * 2654435761u;
     if ((x & mask) == 1) *out = x;
 }
 
@@ -42,7 +42,9 @@ int main() {
     const size_t size = 256 << 20;
     unsigned* device;
     cudaMalloc(&device, size);
-    printf("short_launch_in_one_grid_us %f\n", microseconds(1, [&] { mix<<<blocks * launches, 256>>>(device, 0); }) / launches);
+    const auto one_grid = [&] { mix<<<blocks * launches, 256>>>(device, 0); };
+    microseconds(3, one_grid);  // Until the kernel has been tuned.
+    printf("short_launch_in_one_grid_us %f\n", microseconds(1, one_grid) / launches);
     printf("short_launch_us %f\n", microseconds(launches, [&] { mix<<<blocks, 256>>>(device, 0); }));
 
     printf("malloc_and_free_us %f\n", microseconds(launches, [] {

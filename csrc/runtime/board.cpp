@@ -2,8 +2,8 @@
 
 namespace cudaemu {
 
-unsigned Board::post(Work& work, int priority) {
-    const unsigned index = std::countr_one(taken_);
+void Board::post(Work& work, int priority) {
+    const unsigned index = next_notice();
     Notice& notice = notices_[index];
     notice.work = &work;
     // A priority lengthens a turn. It never starves the others, which may be what this kernel is waiting for.
@@ -12,7 +12,6 @@ unsigned Board::post(Work& work, int priority) {
     ++notice.round;
     taken_ |= uint64_t{1} << index;
     open_.fetch_or(uint64_t{1} << index);
-    return index;
 }
 
 void Board::close(unsigned notice) {

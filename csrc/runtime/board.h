@@ -33,7 +33,8 @@ class Board {
     bool full() const { return ~taken_ == 0; }
     bool crowded() const { return std::popcount(open_.load()) > 1; }
 
-    unsigned post(Work& work, int priority);
+    unsigned next_notice() const { return std::countr_one(taken_); }
+    void post(Work& work, int priority);
     void close(unsigned notice);
 
     // Calls `freed(notice)` for each closed notice that the last thread has now left.

@@ -149,9 +149,12 @@ Scheduler::Audience Scheduler::release_ready() {
             waiting_for_notice_.push_back(std::move(task));
         } else {
             const bool shared = work->worth_sharing();
-            Posted& posted = posted_[board_.post(*work, task->priority_)];
+            const int priority = task->priority_;
+            // Before the notice opens: whoever finishes the work reads this without the lock.
+            Posted& posted = posted_[board_.next_notice()];
             posted.work = std::move(task->work_);
             posted.task = std::move(task);
+            board_.post(*work, priority);
             audience = std::max(audience, shared || board_.crowded() ? Audience::everyone : Audience::seat);
         }
     }
