@@ -162,8 +162,8 @@ def _resource_options(text: str) -> list[str]:
     return [f"{'--' if '-' in name else '-'}{name}={value}" for name, value in last.items()]
 
 
-def _caches_loads(flags: Sequence[str]) -> bool:
-    return "-dlcm=ca" in flags or "--def-load-cache=ca" in flags
+def _caches_loads(flags: Sequence[str]) -> int:
+    return int("-dlcm=ca" in flags or "--def-load-cache=ca" in flags)
 
 
 def _total(pattern: str, text: str) -> int:
