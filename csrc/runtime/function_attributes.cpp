@@ -82,7 +82,7 @@ KernelResources FunctionAttributes::resources() {
     std::istringstream reply(function_.module().ask("resources", {function_.name(), std::to_string(capability)}));
     KernelResources found = {};
     reply >> found.registers >> found.barriers >> found.shared >> found.constant >> found.local >> found.spill_stores >>
-        found.spill_loads >> found.caches_loads;
+        found.spill_loads;
     require(!reply.fail(), cudaErrorUnknown, "the cached resources of a kernel are damaged: clear CUDAEMU_CACHE_DIR");
     std::lock_guard lock(mutex_);
     assembled_for_ = capability;
@@ -126,7 +126,7 @@ AttributeValues FunctionAttributes::values(int device) {
         .numRegs = used.registers,
         .ptxVersion = function_.module().manifest().target,
         .binaryVersion = current_profile().capability,
-        .cacheModeCA = used.caches_loads,
+        .cacheModeCA = 0,  // An H100 says so even with -dlcm=ca.
         .maxDynamicSharedSizeBytes = needs(device, chosen).max_dynamic_shared,
         .preferredShmemCarveout = chosen.carveout,
         .clusterDimMustBeSet = explicit_cluster_,

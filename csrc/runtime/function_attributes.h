@@ -50,7 +50,7 @@ struct AttributeValues {
 
 // From ptxas and nvlink, by way of cudaemu/toolchain/resources.py.
 struct KernelResources {
-    int registers, barriers, shared, constant, local, spill_stores, spill_loads, caches_loads;
+    int registers, barriers, shared, constant, local, spill_stores, spill_loads;
 };
 
 // The preference of kernels that have none of their own.

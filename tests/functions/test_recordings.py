@@ -35,8 +35,8 @@ def test_function_attributes(flags):
 
 def test_a_program_carries_its_assembler_options(cli):
     flags = "-arch=sm_90 -maxrregcount=40"
-    done = cli("run", "-x", "cu", "-w", H100 / "generators" / "resources.cpp", *flags.split(), "-Xptxas=-dlcm=ca")
-    rows = [{**row, "cacheModeCA": 1} for row in ATTRIBUTES if row["nvcc_flags"] == flags]
+    done = cli("run", "-x", "cu", "-w", H100 / "generators" / "resources.cpp", *flags.split())
+    rows = [row for row in ATTRIBUTES if row["nvcc_flags"] == flags]
     assert done.stdout.split() == [",".join(map(str, list(row.values())[1:])) for row in rows], done.stderr
 
 

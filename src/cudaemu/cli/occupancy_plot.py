@@ -40,9 +40,7 @@ def plot(by_kernel: Sequence[Sequence[OccupancyReport]], file: Path) -> None:
 def _draw(panels: Sequence[Axes], report: OccupancyReport, color: str, width: float) -> None:
     def curve(axes: Axes, xs: NDArray[Any], result: cudaemu.Occupancy, now: float, label: str | None = None) -> None:
         axes.plot(xs, result.fraction, drawstyle="steps-pre", color=color, linewidth=width, label=label)
-        axes.plot(
-            now, report.fraction, "o", color=color, markersize=4 + 2 * width, mec="white", zorder=3, clip_on=False
-        )
+        axes.plot(now, report.fraction, "o", color=color, markersize=2 + 3 * width, zorder=3, clip_on=False)
 
     sizes, registers, shared = (
         np.arange(1, report.max_block_size + 1),
@@ -51,7 +49,11 @@ def _draw(panels: Sequence[Axes], report: OccupancyReport, color: str, width: fl
     )
     by_shared = report.what_if(static_shared=0, dynamic_shared=shared, max_dynamic_shared=_MOST_SHARED)
     curve(
-        panels[0], sizes, report.what_if(block_size=sizes), report.block_size, f"{report.device}: {report.fraction:.0%}"
+        panels[0],
+        sizes,
+        report.what_if(block_size=sizes),
+        report.block_size,
+        f"{report.device}: {report.fraction:.0%} at {report.block_size}",
     )
     curve(panels[1], registers, report.what_if(num_regs=registers), report.registers)
     curve(panels[2], shared / _KIB, by_shared, (report.static_shared + report.dynamic_shared) / _KIB)

@@ -15,7 +15,7 @@ from cudaemu.toolchain.errors import ToolchainError
 from cudaemu.toolchain.nvcc_flags import Flag, values
 from cudaemu.toolchain.toolkit import tool, toolkit_libraries
 
-# From sm_90 on, nvlink counts the shared memory that the system reserves.
+# For sm_90 alone, nvlink counts the shared memory that the system reserves.
 _RESERVED_SHARED = 1024
 _OPTIONS_COMMENT = "// ptxas options:"
 # The options that change what a kernel is given. The rest could name files, and come from a binary of anyone's making.
@@ -43,7 +43,6 @@ class Resources(NamedTuple):
     local: int
     spill_stores: int
     spill_loads: int
-    caches_loads: int
 
 
 def reply(texts: Sequence[str], options: Sequence[str], relocatable: bool, kernel: str, capability: int) -> bytes:
@@ -81,7 +80,6 @@ def whole_program_resources(ptx: str, capability: int, options: str = "", kernel
             local=_total(r"(\d+) bytes cumulative stack size", text),
             spill_stores=_total(r"(\d+) bytes spill stores", text),
             spill_loads=_total(r"(\d+) bytes spill loads", text),
-            caches_loads=_caches_loads(flags),
         )
         for name, text in sections
     }
@@ -102,17 +100,16 @@ def _linked_resources(texts: tuple[str, ...], options: tuple[str, ...], capabili
     found = {}
     for name, line in re.findall(r"Function properties for '([^']+)':.*\n(.*)", report):
         own = re.compile(rf"Function properties for {re.escape(name)}\n(.*)")
-        unit, frame = next(((i, m[1]) for i, text in enumerate(compiled) if (m := own.search(text))), (0, ""))
+        frame = next((match[1] for text in compiled if (match := own.search(text))), "")
         shared = _total(r"(\d+) bytes smem", line)
         found[name] = Resources(
             registers=_total(r"used (\d+) registers", line),
             barriers=_total(r"used (\d+) barriers", line),
-            shared=shared - _RESERVED_SHARED if shared and capability >= 90 else shared,
+            shared=shared - _RESERVED_SHARED if shared and capability == 90 else shared,
             constant=_total(r"(\d+) bytes cmem\[3\]", report),
             local=_total(r"(\d+) stack", line),
             spill_stores=_total(r"(\d+) bytes spill stores", frame),
             spill_loads=_total(r"(\d+) bytes spill loads", frame),
-            caches_loads=_caches_loads(flags[unit]),
         )
     return found
 
@@ -160,10 +157,6 @@ def _flags(ptx: str, options: str) -> list[str]:
 def _resource_options(text: str) -> list[str]:
     last = dict(_RESOURCE_OPTIONS.findall(text))
     return [f"{'--' if '-' in name else '-'}{name}={value}" for name, value in last.items()]
-
-
-def _caches_loads(flags: Sequence[str]) -> int:
-    return int("-dlcm=ca" in flags or "--def-load-cache=ca" in flags)
 
 
 def _total(pattern: str, text: str) -> int:
