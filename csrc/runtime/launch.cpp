@@ -216,9 +216,11 @@ std::vector<std::byte> pack_arguments(Launchable& kernel, void* const* arguments
             size = deref(static_cast<const size_t*>(extra[1]));
     }
     std::vector<std::byte> packed(parameter_bytes(kernel));
-    require(packed.empty() || (buffer != nullptr && size >= packed.size()), cudaErrorInvalidValue,
-            "the argument buffer is smaller than the kernel's parameters");
-    std::copy_n(buffer, packed.size(), packed.data());
+    for (const auto& parameter : kernel.parameters()) {
+        require(buffer != nullptr && size >= parameter.gpu_offset + parameter.size, cudaErrorInvalidValue,
+                "the argument buffer is smaller than the kernel's parameters");
+        std::copy_n(buffer + parameter.gpu_offset, parameter.size, packed.data() + parameter.offset);
+    }
     return packed;
 }
 

@@ -28,6 +28,7 @@ class Launchable {
   public:
     struct Parameter {
         uint32_t offset, size;
+        uint32_t gpu_offset;  // What a program sees. It differs only from a parameter aligned above 16 bytes on.
     };
 
     // The kernel in one context, for one launch shape.

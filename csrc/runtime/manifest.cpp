@@ -25,7 +25,8 @@ FunctionInfo read_function(wire::Reader& in) {
     function.defined = in.number();
     function.address_taken = in.number();
     in.list([&] {
-        function.parameters.push_back({static_cast<uint32_t>(in.number()), static_cast<uint32_t>(in.number())});
+        function.parameters.push_back({static_cast<uint32_t>(in.number()), static_cast<uint32_t>(in.number()),
+                                       static_cast<uint32_t>(in.number())});
         function.parameter_types.emplace_back(in.text());
     });
     in.list([&] {

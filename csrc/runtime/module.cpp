@@ -139,9 +139,14 @@ std::shared_ptr<Module::Instance> Module::instantiate(Context& context) {
         instance->variables.push_back(managed_[index] ? managed_[index] : allocate_variable(context, variables[index]));
         instance->symbols.push_back(instance->variables.back()->address);
     }
-    for (const FunctionInfo& function : manifest_.functions)
-        instance->symbols.push_back(function.defined ? address_of(function)
+    // Device code sees a kernel's address only if it is linked with the device runtime.
+    const auto is_runtime_call = [](const FunctionInfo& function) { return function.name.starts_with("__cudaCDP2"); };
+    const bool linked = manifest_.relocatable || std::ranges::any_of(manifest_.functions, is_runtime_call);
+    for (const FunctionInfo& function : manifest_.functions) {
+        const uint64_t defined = function.is_kernel && !linked ? 0 : address_of(function);
+        instance->symbols.push_back(function.defined ? defined
                                                      : reinterpret_cast<uint64_t>(find_device_call(function.name)));
+    }
     for (size_t index = 0; index < variables.size(); index++) {
         if (managed_[index]) continue;
         initialise(*instance->variables[index], variables[index], instance->symbols);

@@ -8,7 +8,7 @@ from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from cudaemu._core cimport KernelHandle
-from cudaemu._runtime cimport Dim3, Function, LaunchConfig, raise_in_python
+from cudaemu._runtime cimport Dim3, Function, FunctionInfo, LaunchConfig, raise_in_python
 
 
 cdef extern from "runtime/profile.h" namespace "cudaemu" nogil:
@@ -151,6 +151,12 @@ def set_device_cache(int preference):
 
 def get_attributes(kernel):
     return assembled(kernel).values(current_device())
+
+
+def parameter_layout(kernel):
+    attributes_of(kernel)
+    cdef const FunctionInfo* info = &(<KernelHandle>kernel).function.get().info()
+    return [(info.parameters[i].gpu_offset, info.parameters[i].size) for i in range(info.parameters.size())]
 
 
 def set_attribute(kernel, int attribute, int value):

@@ -98,7 +98,7 @@ cdef extern from "runtime/copy.h" namespace "cudaemu" nogil:
 cdef extern from "runtime/launch.h" namespace "cudaemu" nogil:
     cdef cppclass Launchable:
         cppclass Parameter:
-            uint32_t offset, size
+            uint32_t offset, size, gpu_offset
 
     cdef cppclass LaunchConfig:
         Dim3 grid, block, cluster

@@ -46,10 +46,15 @@ def test_operations_known_at_compile_time(program):
 
 def test_a_host_function_is_no_use_to_a_kernel(program):
     module = program("host_function_address")
-    for host_function in (max, np.uint64(ctypes.cast(ctypes.CDLL(None).abs, ctypes.c_void_p).value)):
-        with pytest.raises(cudaemu.CudaError, match=r"IllegalAddress(.|\n)*host (.|\n)*cudaMemcpyFromSymbol"):
-            module["apply"][1, 1](host_function, 2, 7)
-            cudaemu.cudaDeviceSynchronize()
+    advice = r"IllegalAddress(.|\n)*host (.|\n)*cudaMemcpyFromSymbol"
+    with pytest.raises(cudaemu.CudaError, match=advice):
+        module["apply"][1, 1](max, 2, 7)
+
+    tables = program("function_pointer_tables")
+    host_addresses = np.full(3, ctypes.cast(ctypes.CDLL(None).abs, ctypes.c_void_p).value, np.uint64)
+    with pytest.raises(cudaemu.CudaError, match=advice):
+        tables["call_table"][1, 6](host_addresses)
+
     module["apply_directly"][1, 1](2, 7)
     assert cudaMemcpyFromSymbol(module.symbol("result")) == 7
 

@@ -80,7 +80,7 @@ cudaError_t cudaFuncGetParamInfo(const void* kernel, size_t index, size_t* offse
     return guard([&] {
         auto function = find_function(kernel);
         require(index < function->parameters().size());
-        deref(offset) = function->parameters()[index].offset;
+        deref(offset) = function->parameters()[index].gpu_offset;
         if (size) *size = function->parameters()[index].size;
     });
 }

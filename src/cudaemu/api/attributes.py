@@ -112,15 +112,17 @@ def cudaDeviceGetCacheConfig() -> cudaFuncCache:
 
 def cudaFuncGetName(kernel: Kernel) -> str:
     """The kernel's mangled name."""
-    return _checked(kernel).mangled_name
+    if not isinstance(kernel, Kernel):
+        raise not_a_kernel(kernel)
+    return kernel.mangled_name
 
 
 def cudaFuncGetParamInfo(kernel: Kernel, index: int) -> ParamInfo:
     """The offset and size of the kernel's parameter number `index`."""
-    parameters = _checked(kernel).parameters
+    parameters = _functions.parameter_layout(kernel)
     if not 0 <= index < len(parameters):
         raise CudaError(cudaError_t.cudaErrorInvalidValue, f"{kernel.signature} has no parameter {index}")
-    return ParamInfo(parameters[index].offset, parameters[index].size)
+    return ParamInfo(*parameters[index])
 
 
 def not_a_kernel(given: object) -> CudaError:
@@ -135,9 +137,3 @@ def not_a_kernel(given: object) -> CudaError:
     else:
         advice = f"{given!r} is not a kernel: pass module[name], without a launch shape"
     return CudaError(cudaError_t.cudaErrorInvalidResourceHandle, advice)
-
-
-def _checked(kernel: Kernel) -> Kernel:
-    if not isinstance(kernel, Kernel):
-        raise not_a_kernel(kernel)
-    return kernel

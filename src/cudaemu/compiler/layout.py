@@ -13,8 +13,8 @@ def align(offset: int, alignment: int) -> int:
     return offset + -offset % alignment
 
 
-def parameter_offsets(parameters: Iterable[syntax.Variable]) -> list[int]:
-    offsets, end = [], 0
+def parameter_offsets(parameters: Iterable[syntax.Variable], start: int = 0) -> list[int]:
+    offsets, end = [], start
     for parameter in parameters:
         offsets.append(align(end, parameter.alignment))
         end = offsets[-1] + parameter.size

@@ -19,7 +19,7 @@ def manifest(program: Program) -> bytes:
     module = program.module
     taken = set(module.address_taken)
     variables = [_variable(variable, module) for name, variable in module.variables.items() if name in module.symbols]
-    functions = [_function(function, name in taken) for name, function in module.functions.items()]
+    functions = [_function(function, name in taken, program.capability) for name, function in module.functions.items()]
     return wire.encode((architecture(module.target), program.relocatable, variables, functions))
 
 
@@ -31,14 +31,17 @@ def _variable(variable: Variable, module: Module) -> wire.Value:
     return variable.name, variable.type, layout, variable.initial, relocations
 
 
-def _function(function: Function, address_taken: bool) -> wire.Value:
+def _function(function: Function, address_taken: bool, capability: int) -> wire.Value:
     parameters = function.parameters if function.is_kernel else ()
     offsets = parameter_offsets(parameters)
     if parameters and offsets[len(parameters) - 1] + parameters[-1].size > MAX_PARAMETER_SIZE:
         raise InvalidPtx(f"the parameters of {quote(function.name)} take more than {MAX_PARAMETER_SIZE} bytes")
+    # A GPU aligns a parameter's position in the constant bank, where the first one lies this far in.
+    start = 352 if capability < 90 else 528 if capability < 100 else 896
+    on_gpu = [position - start for position in parameter_offsets(parameters, start)]
     return (
         function.name,
         (function.is_kernel, function.parse_body is not None, address_taken),
-        [(offset, parameter.size, parameter.type) for offset, parameter in zip(offsets, parameters, strict=False)],
+        [(offsets[index], parameter.size, on_gpu[index], parameter.type) for index, parameter in enumerate(parameters)],
         [(name, list(values)) for name, values in function.directives.items()],
     )

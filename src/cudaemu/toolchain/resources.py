@@ -95,6 +95,8 @@ def _linked_resources(texts: tuple[str, ...], options: tuple[str, ...], capabili
         command = [f"-arch={max(_architecture(text, capability) for text in texts)}", "-v", *map(str, objects)]
         if any(re.search(r"\.extern \.func[^;]*\b(__)?cuda[A-Z]", text) for text in texts):
             command += [f"-L{toolkit_libraries()}", "-lcudadevrt"]
+        if any(re.search(r"(?m)^\s*\.target\b.*\bdebug\b", text) for text in texts):
+            command.append("-g")
         report = _run("nvlink", [*command, "-o", f"{folder}/linked.cubin"])
 
     found = {}
