@@ -39,6 +39,10 @@ def test_a_source_error_has_the_compilers_message_and_the_fix():
     assert "use cudaDeviceSynchronize" in str(raised.value)
 
 
+def test_carriage_returns_alone_end_lines():
+    assert stored(cudaemu.compile("// A comment.\r__global__ void k(int* out) { *out = __LINE__; }")["k"]) == 2
+
+
 def test_utf16_is_refused_by_name(tmp_path):
     (tmp_path / "wide.cu").write_text("__global__ void k() {}", "utf-16")
     with pytest.raises(cudaemu.CompileError, match="UTF-16"):

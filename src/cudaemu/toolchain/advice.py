@@ -62,6 +62,8 @@ _ADVICE = [
         rf"(?:cannot find -l|fatal error: )({_VENDOR_LIBRARIES})",
         r"\1 is one of NVIDIA's closed libraries, which need a real GPU: cudaemu does not emulate it",
     ),
+    (r"undefined reference to .main'", "a program needs a main function; kernels alone can be launched from Python"),
+    (r"Don't know what to do with '(.*)'", r"nvcc goes by a file's extension, in lower case: if \1 is CUDA, add -x cu"),
     (r"(?:gcc|g\+\+): (?:No such file|not found)", "nvcc needs a host compiler: install g++"),
 ]
 

@@ -139,7 +139,7 @@ def _read(source: str | os.PathLike[str]) -> bytes:
     if b"\0" in text:
         name = TEXT_NAME if isinstance(source, str) else source
         raise CompileError(f"{name} has NUL bytes, so it is binary or UTF-16: save it as UTF-8")
-    return text.removeprefix(codecs.BOM_UTF8)
+    return b"\n".join(text.removeprefix(codecs.BOM_UTF8).splitlines())
 
 
 def line_directive(name: str) -> bytes:

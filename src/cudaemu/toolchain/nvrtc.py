@@ -14,7 +14,7 @@ from cudaemu.toolchain.toolkit import CUDA_MAJOR, toolkit_libraries, toolkit_roo
 
 
 @functools.cache
-def _library() -> ctypes.CDLL:
+def library() -> ctypes.CDLL:
     folder = toolkit_libraries()
     # NVRTC opens its builtins by name alone, and their folder is on no search path.
     for builtins in folder.glob(f"libnvrtc-builtins.so.{CUDA_MAJOR}.*"):
@@ -24,7 +24,7 @@ def _library() -> ctypes.CDLL:
 
 def compile_ptx(source: bytes, name: str, flags: Sequence[Flag], capability: int) -> tuple[str, str]:
     """Return the PTX and the warnings. Headers are also looked for beside the file `name`. Raises CompileError."""
-    nvrtc = _library()
+    nvrtc = library()
     options = [os.fsencode(option) for option in _options(flags, capability)]
     program = ctypes.c_void_p()
     if status := nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, os.fsencode(name), 0, None, None):
@@ -54,7 +54,7 @@ def _options(flags: Sequence[Flag], capability: int) -> list[str]:
 
 def _fetch(program: ctypes.c_void_p, what: str) -> str:
     size = ctypes.c_size_t()
-    getattr(_library(), f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+    getattr(library(), f"nvrtcGet{what}Size")(program, ctypes.byref(size))
     text = ctypes.create_string_buffer(size.value)
-    getattr(_library(), f"nvrtcGet{what}")(program, text)
+    getattr(library(), f"nvrtcGet{what}")(program, text)
     return text.value.decode(errors="replace")
