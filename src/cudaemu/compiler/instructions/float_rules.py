@@ -87,7 +87,10 @@ def canonical(_: Target, x: Value, type: str) -> Value:
     The `canonicalize_nans` pass moves this from where results are made to where their bits are seen.
     """
     if type == "f32":
-        return x if always(x, _is_never_nan) else ops.select(is_nan(x), constant("float", 0x7FFFFFFF), x)
+        if always(x, _is_never_nan):
+            return x
+        # As integers: LLVM takes any float NaN to be as good as another.
+        return ops.bitcast(ops.select(is_nan(x), 0x7FFFFFFF, ops.cast("bitcast", x, "i32")), "float")
     infinity = 0x7F80 if type.startswith("bf16") else 0x7C00
     return ops.pack([ops.select(ops.icmp("sgt", without_sign(h), infinity), 0x7FFF, h) for h in ops.unpack(x, "i16")])
 
