@@ -85,6 +85,13 @@ class Decision final : public SerialWork {
     Sequel sequel_;
 };
 
+void gather_conditions(const Graph& graph, std::vector<std::shared_ptr<Condition>>& conditions) {
+    conditions.insert(conditions.end(), graph.conditions.begin(), graph.conditions.end());
+    for (const auto& node : graph.nodes())
+        if (node->command->kind() == CommandKind::graph)
+            gather_conditions(*graphs_in(*node->command).front(), conditions);
+}
+
 const DeviceCallDefinition set_conditional("cudaGraphSetConditional", [](engine::DeviceThread& thread,
                                                                          const std::byte* arguments, std::byte*) {
     const auto condition = Condition::find(arguments_as<uint64_t>(arguments));
@@ -117,8 +124,10 @@ Conditional make_conditional(uint64_t handle, ConditionalType type, unsigned bod
 }
 
 CommandPtr make_condition_reset(const Graph& graph) {
-    if (graph.conditions.empty()) return make_empty_command();
-    return make_device_call([conditions = graph.conditions] {
+    std::vector<std::shared_ptr<Condition>> conditions;
+    gather_conditions(graph, conditions);
+    if (conditions.empty()) return make_empty_command();
+    return make_device_call([conditions] {
         for (const auto& condition : conditions) condition->reset();
     });
 }

@@ -24,10 +24,12 @@ struct Box {
     std::byte* start = nullptr;
     uint64_t pitch = 0, slice_pitch = 0;
     Residence residence = Residence::pageable;
+    std::shared_ptr<const Allocation> allocation = {};
 
     std::byte* row(uint64_t index, Extent extent) const {
         return start + index % extent.height * pitch + index / extent.height * slice_pitch;
     }
+    bool freed() const { return allocation && allocation->kind != MemoryKind::registered && !allocation->live; }
     bool on_host() const { return residence <= Residence::pinned; }
 };
 
@@ -66,7 +68,8 @@ Box resolve(Place place, Extent extent, const char* role, bool must_be_on_device
     const Residence residence = !allocation->host_visible()              ? Residence::device
                                 : allocation->kind >= MemoryKind::pinned ? Residence::pinned
                                                                          : Residence::managed;
-    return {allocation->host + (place.address - allocation->address), place.pitch, place.slice_pitch, residence};
+    return {allocation->host + (place.address - allocation->address), place.pitch, place.slice_pitch, residence,
+            allocation};
 }
 
 // A command that handles the bytes of a box, in any order and on several threads.
@@ -74,9 +77,11 @@ class Sweep : public Command {
   public:
     explicit Sweep(Extent extent) : extent_(extent) {}
 
-    std::unique_ptr<Work> start(Context&) const final {
-        return extent_.empty() ? nullptr : std::make_unique<Run>(*this);
+    std::unique_ptr<Work> start(Context& context) const final {
+        return extent_.empty() ? nullptr : std::make_unique<Run>(*this, context);
     }
+
+    Box to, from;
 
   protected:
     virtual void handle(uint64_t row, uint64_t offset, uint64_t size) const = 0;
@@ -87,7 +92,7 @@ class Sweep : public Command {
   private:
     class Run final : public Work {
       public:
-        explicit Run(const Sweep& sweep) : sweep_(sweep), size_(volume(sweep.extent_)) {
+        Run(const Sweep& sweep, Context& context) : sweep_(sweep), context_(context), size_(volume(sweep.extent_)) {
             const uint64_t share = std::clamp(size_ / (2 * thread_count()), kMinPiece, kMaxPiece);
             piece_ = sweep.divisible_ ? share / kMinPiece * kMinPiece : size_;
         }
@@ -96,7 +101,8 @@ class Sweep : public Command {
             const uint64_t width = sweep_.extent_.width;
             for (uint64_t first; (first = claimed_.fetch_add(piece_)) < size_;) {
                 const uint64_t end = std::min(first + piece_, size_);
-                for (uint64_t at = first, size; at < end; at += size) {
+                const bool allowed = check(sweep_.to) && check(sweep_.from);
+                for (uint64_t at = first, size; allowed && at < end; at += size) {
                     size = std::min(width - at % width, end - at);
                     sweep_.handle(at / width, at % width, size);
                 }
@@ -108,7 +114,18 @@ class Sweep : public Command {
         bool worth_sharing() const override { return size_ > piece_; }
 
       private:
+        // The memory may have been freed since the command was queued, or put in a graph.
+        bool check(const Box& box) const {
+            if (!box.freed()) return true;
+            const Error fault(cudaErrorIllegalAddress, "use-after-free: a queued copy or memset ran on a " +
+                                                           std::to_string(box.allocation->size) +
+                                                           "-byte allocation that had been freed");
+            if (context_.fail(fault)) explain(fault.explanation());
+            return false;
+        }
+
         const Sweep& sweep_;
+        Context& context_;
         const uint64_t size_;
         uint64_t piece_;
         std::atomic<uint64_t> claimed_ = 0, done_ = 0;
@@ -140,7 +157,6 @@ class CopyCommand final : public Sweep {
     }
 
     const Copy copy;
-    Box to, from;
 
   private:
     void handle(uint64_t row, uint64_t offset, uint64_t size) const override {
@@ -163,7 +179,6 @@ class FillCommand final : public Sweep {
     CommandKind kind() const override { return CommandKind::fill; }
 
     const Fill fill;
-    Box to;
 
   private:
     void handle(uint64_t row, uint64_t offset, uint64_t size) const override {

@@ -207,6 +207,7 @@ bool release(const Allocation& allocation) {
         const auto found = all.entries.find(allocation.address);
         if (found == all.entries.end() || found->second.allocation.get() != &allocation) return false;
         entry = std::move(all.entries.extract(found).mapped());
+        entry.allocation->live = false;
         if (all.freed.size() == kRememberedFrees) all.freed.pop_back();
         all.freed.push_front(std::move(freed));
     }

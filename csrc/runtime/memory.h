@@ -44,7 +44,7 @@ struct Allocation {
     unsigned flags = 0;
     bool writable = true;
 
-    // False while a graph holds the address but has not allocated it, or has freed it.
+    // False once it is released, and while a graph holds the address but has not allocated it.
     std::atomic<bool> live = true;
 
     // A free has been queued in a stream, or a graph has yet to be launched to allocate it.

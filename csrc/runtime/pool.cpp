@@ -14,7 +14,7 @@ namespace {
 constexpr int kReadWrite = 3;
 
 // A GPU reuses memory whose free is queued; cudaemu cannot. Past this much of it, an allocation waits for the frees.
-constexpr uint64_t kMaxQueuedFrees = 1 << 30;
+constexpr uint64_t kMaxQueuedFrees = 128 << 20;
 
 std::atomic<uint64_t> queued_frees = 0;
 

@@ -18,6 +18,7 @@ constexpr uintptr_t kLegacyHandle = 1, kPerThreadHandle = 2;
 
 // A program that runs ahead of its stream by twice this many commands waits, as it would for a GPU's queue.
 constexpr size_t kBacklog = 1024;
+constexpr size_t kStepsPerCommand = 16;  // A graph takes little of that queue.
 
 std::atomic<uint64_t> next_id = 1;
 
@@ -210,7 +211,7 @@ void Stream::submit(std::span<const Step> plan, TaskPtr& previous) {
     });
     last_ = previous = end;
     lock.unlock();
-    limit_backlog(end, plan.size());
+    limit_backlog(end, 1 + plan.size() / kStepsPerCommand);
 }
 
 void Stream::finish_wait(const TaskPtr& task) {

@@ -258,6 +258,19 @@ void two_devices() {
     EXPECT(read(first) == 7);
 }
 
+void stale_graph() {
+    int* values = zeros(10);
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    OK(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeGlobal));
+    OK(cudaMemsetAsync(values, 1, 40, cudaStreamPerThread));
+    OK(cudaStreamEndCapture(cudaStreamPerThread, &graph));
+    OK(cudaGraphInstantiate(&executable, graph));
+    OK(cudaFree(values));
+    OK(cudaGraphLaunch(executable, nullptr));
+    puts(cudaGetErrorName(cudaDeviceSynchronize()));
+}
+
 void report(int* values, int threads) {
     add<<<1, threads>>>(values, 1);
     puts(cudaGetErrorName(cudaDeviceSynchronize()));
@@ -276,6 +289,7 @@ int main(int, char** arguments) {
         {"stale_handles", stale_handles},
         {"memory", memory},
         {"two_devices", two_devices},
+        {"stale_graph", stale_graph},
         {"host_dereference", [] { printf("%d\n", *zeros(1)); }},
         {"host_null_dereference", [] {
              zeros(1);

@@ -51,6 +51,7 @@ def test_a_mistake_loses_nothing(scenario, name, explanation):
         ("underrun", "cudaErrorIllegalAddress", "8 bytes before the start of a 40-byte allocation"),
         ("host_memory", "cudaErrorIllegalAddress", "in ordinary host memory"),
         ("use_after_free", "cudaErrorIllegalAddress", "in freed memory, which was a 40-byte allocation"),
+        ("stale_graph", "cudaErrorIllegalAddress", "40-byte allocation that had been freed"),
         ("double_free", "cudaErrorInvalidValue", "cudaFree of an address in freed memory"),
         ("swapped_copy", "cudaErrorInvalidValue", "4-byte copy to ordinary host memory"),
         ("long_copy", "cudaErrorInvalidValue", "8-byte copy to an address at byte 0 of a 4-byte allocation"),

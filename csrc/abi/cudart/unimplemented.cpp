@@ -4,7 +4,7 @@
 namespace cudaemu::cudart {
 
 #define UNIMPLEMENTED(name)                                                   \
-    extern "C" [[gnu::weak]] cudaError_t name() {                             \
+    extern "C" cudaError_t name() {                                           \
         return guard([] { throw Unsupported(#name " is not implemented"); }); \
     }
 #include "abi/cudart/unimplemented.def"
