@@ -59,7 +59,7 @@ struct Axis {
 
     int size;
     AddressMode mode;
-    bool normalized;
+    double steps;  // How finely a normalized coordinate is kept, or 0 if coordinates count texels.
     int offset;
 
     int nearest(float coordinate) const { return resolve(floor_of(position(coordinate))); }
@@ -71,11 +71,9 @@ struct Axis {
         return {first, second, clamped ? 0 : static_cast<int>(fixed & 255)};
     }
 
-    // A normalized coordinate keeps 21 bits of its fraction, or more for a large texture.
     double position(float coordinate) const {
-        if (!normalized) return tame(coordinate) + offset;
-        auto one = static_cast<double>(uint64_t{1} << std::max(21, static_cast<int>(std::bit_width(size - 1u)) + 7));
-        return static_cast<double>(floor_of(tame(coordinate) * one)) / one * size + offset;
+        if (!steps) return tame(coordinate) + offset;
+        return static_cast<double>(floor_of(tame(coordinate) * steps)) * (1 / steps) * size + offset;
     }
 
     int resolve(int64_t index) const {
@@ -120,6 +118,9 @@ float rough_length(Vector vector) {
     std::ranges::sort(vector);
     return vector[2] + vector[1] * (11.0f / 32) + vector[0] / 4;
 }
+
+// The middle of the floats that share its first 9 bits, which are all that the hardware takes a logarithm of.
+float midpoint(float value) { return std::bit_cast<float>((std::bit_cast<uint32_t>(value) >> 15 << 15) | 1 << 14); }
 
 class Sampler {
   public:
@@ -167,12 +168,21 @@ class Sampler {
     bool can_blend() const { return texture_.format.normalized || texture_.format.kind == TexelFormat::Kind::floating; }
     bool seamless() const { return has(Request::cube) && description_.seamless_cubemap; }
 
+    double coordinate_steps() const {
+        const Texture::Level& base = texture_.levels[0];
+        int longest =
+            dimensions_ == 3 ? 4 * std::max({base.width, base.height, base.depth}) : std::max(base.width, base.height);
+        return longest <= 8192 ? 0x1p21 : longest <= 65536 ? 0x1p22 : 0x1p23;
+    }
+
     Axis axis(const Texture::Level& level, int index) const {
         AddressMode mode = description_.address_modes[index];
-        if (seamless() || (!normalized_ && mode != AddressMode::border)) mode = AddressMode::clamp;
+        if (seamless() || (index >= dimensions_ && has(Request::layered)) ||
+            (!normalized_ && mode != AddressMode::border))
+            mode = AddressMode::clamp;
         int size = index == 0 ? level.width : index == 1 ? level.height : level.depth;
         int offset = has(Request::has_offsets) && index < dimensions_ ? request_.offsets[index] << 28 >> 28 : 0;
-        return {size, mode, normalized_ || has(Request::cube), offset};
+        return {size, mode, normalized_ || has(Request::cube) ? coordinate_steps() : 0, offset};
     }
 
     Texel texel(const Texture::Level& level, int x, int y, int z) const {
@@ -181,6 +191,7 @@ class Sampler {
         return load_texel(texture_.format, access_.locate(level, int64_t{x} * size, y, z, size));
     }
 
+    // Whatever the address mode, a fetch outside gives zero, or the nearest texel if it names a level.
     Texel fetch() const {
         auto number = has(Request::has_level) ? std::bit_cast<uint32_t>(request_.level) : 0;
         if (number >= texture_.levels.size()) return {};
@@ -189,8 +200,8 @@ class Sampler {
         for (int i = 0; i < dimensions_; i++) {
             Axis along = axis(level, i);
             int64_t index = int64_t{std::bit_cast<int>(request_.coordinates[i])} + along.offset;
-            if (index < 0 || index >= along.size) return {};
-            indices[i] = static_cast<int>(index);
+            if (!has(Request::has_level) && (index < 0 || index >= along.size)) return {};
+            indices[i] = static_cast<int>(std::clamp<int64_t>(index, 0, along.size - 1));
         }
         return read_texel(texture_, texel(level, indices[0], indices[1], indices[2]));
     }
@@ -264,9 +275,9 @@ class Sampler {
     int level_of_detail() const {
         if (texture_.levels.size() == 1) return 0;
         auto fixed = [](float level) { return static_cast<int>(std::clamp(tame(level), -64.0, 64.0) * kWeightOne); };
-        int level = fixed(description_.level_bias);
+        int level = has(Request::has_level) || has(Request::has_gradients) ? fixed(description_.level_bias) : 0;
         if (has(Request::has_level)) level += fixed(request_.level);
-        if (has(Request::has_gradients)) level += fixed(std::log2(texels_per_pixel()) + 0.5f / kWeightOne);
+        if (has(Request::has_gradients)) level += fixed(std::log2(midpoint(texels_per_pixel())) + 0.5f / kWeightOne);
         level = std::min(std::max(level, fixed(description_.min_level)), fixed(description_.max_level));
         return std::clamp(level, 0, static_cast<int>(texture_.levels.size() - 1) * kWeightOne);
     }

@@ -57,9 +57,10 @@ int largest(const TexelFormat& format) {
     return (1 << (8 * format.channel_size - (format.kind == signed_integer))) - 1;
 }
 
+// The value is cut to fixed point first, so 0.1f and 0.3f, which lie just above a tie, round down.
 uint32_t quantize(const TexelFormat& format, float value) {
     float clamped = std::isnan(value) ? 0 : std::clamp(value, format.kind == signed_integer ? -1.0f : 0.0f, 1.0f);
-    return static_cast<uint32_t>(std::lrint(clamped * static_cast<float>(largest(format))));
+    return static_cast<uint32_t>(std::lround(std::trunc(clamped * 0x1p20) * 0x1p-20 * largest(format)));
 }
 
 uint32_t saturate(const TexelFormat& format, uint32_t value) {
@@ -119,9 +120,11 @@ uint32_t blend_fractions(std::span<const Footprint> footprints, const TexelForma
     int64_t sum = 0;
     for (const Footprint& footprint : footprints)
         for (const Tap& tap : footprint) sum += int64_t{static_cast<int>(tap.texel[channel])} * tap.weight;
-    int one = format.kind == signed_integer ? 32767 : 65535;
-    double scaled = static_cast<double>(sum * one) / (largest(format) * kWeightOne);
-    return fraction(static_cast<int64_t>(std::floor(scaled + 0.5)), one);
+    bool is_signed = format.kind == signed_integer;
+    if (format.channel_size == 2) return fraction((sum + kWeightOne / 2) >> 8, is_signed ? 32767 : 65535);
+    // Bytes are stretched by repeating their high bits.
+    return is_signed ? fraction(sum + (((sum >> 4) * 257 + 1024) >> 11), 32767)
+                     : fraction((sum * 257 + kWeightOne / 2) >> 8, 65535);
 }
 
 template <class Channel>
