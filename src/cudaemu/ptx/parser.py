@@ -63,11 +63,11 @@ class _FileParser:
         target = next((name for name in targets if re.fullmatch(r"(sm|compute)_[0-9]{2,3}[af]?", name)), None)
         if target is None:
             scanner.fail(f"unknown target {quote(targets[0])}")
-        wide = scanner.accept(".address_size") and expressions.natural(scanner) == 64
+        # Without the directive, the ISA says 32 bits, but a 64-bit driver assembles for 64.
+        if scanner.accept(".address_size") and expressions.natural(scanner) != 64:
+            raise UnsupportedPtx("32-bit addresses: the PTX must have `.address_size 64`")
         while scanner.token:
             self._statement()
-        if not wide and (self._functions or self._variables):
-            raise UnsupportedPtx("32-bit addresses: the PTX must have `.address_size 64`")
         self._resolve_aliases()
         return Module(self._version, target, "debug" in targets, self._variables, self._functions, self._taken())
 

@@ -17,7 +17,7 @@ def check_syntax(text: str, target: str, capability: int) -> None:
     # ptxas refuses a byte order mark, and anything but ASCII even in comments and file names.
     source = strip_comments(text.removeprefix("\ufeff")).encode("ascii", "replace")
     architecture = f"compute_{capability}{target[-1] if target[-1] in 'af' else ''}"
-    command = [str(tool("ptxas")), f"-arch={architecture}", "-c", "-"]
+    command = [str(tool("ptxas")), f"-arch={architecture}", *(["-c"] if b".extern" in source else []), "-"]
     result = subprocess.run(command, input=source, capture_output=True, check=False)
     complaint = _COMPLAINT.search(result.stderr.decode(errors="replace"))
     if result.returncode and complaint:
