@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from cudaemu.binary import cubin, elf, fatbin
+from cudaemu.binary import elf, fatbin
 from cudaemu.binary.errors import InvalidImage, NoPtx
 from cudaemu.ptx.targets import rank, runs_on
 
@@ -43,6 +43,8 @@ def _decode(text: bytes) -> str:
 
 
 def _from_cubin(data: memoryview) -> list[Unit]:
+    from cudaemu.binary import cubin
+
     return [Unit(_decode(text), assembled=True) for text in cubin.carried_ptx(data)]
 
 

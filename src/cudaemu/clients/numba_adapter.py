@@ -10,6 +10,7 @@ from numba.cuda import dispatcher
 from numba.cuda.cudadrv import driver
 
 from cudaemu.compiler import wire
+from cudaemu.toolchain import nvcc_flags
 from cudaemu.toolchain.resources import with_options
 
 # Pieces for the driver to link, as its own cuLinkComplete returns them: see csrc/runtime/image.cpp.
@@ -36,13 +37,13 @@ def _complete(linker: Any) -> Any:
         codes.insert(0, linker.linker.link("ptx"))
         linker.close()
     linker.linker = linker._complete = True
-    limit = [f"-maxrregcount={linker.max_registers}"] if linker.max_registers else []
+    limit = list(nvcc_flags.parse([f"-maxrregcount={linker.max_registers}"] if linker.max_registers else []))
     pieces = wire.encode(tuple(_piece(code, limit) for code in codes))
     return ObjectCode.from_cubin(_BUNDLE_MAGIC + wire.encode(pieces))
 
 
-def _piece(code: Any, options: list[str]) -> bytes:
+def _piece(code: Any, flags: list[nvcc_flags.Flag]) -> bytes:
     if code.code_type != "ptx":
         return bytes(code.code)
     text = code.code if isinstance(code.code, str) else code.code.decode("latin-1")
-    return with_options(text.rstrip("\0"), options).encode("latin-1", "replace")
+    return with_options(text.rstrip("\0"), flags).encode("latin-1", "replace")
