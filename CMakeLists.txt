@@ -26,12 +26,15 @@ include_directories(${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # The core. Its worker threads outlive any dlclose, so it is never unloaded.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS csrc/runtime/*.cpp csrc/engine/*.cpp csrc/checks/*.cpp)
-if(NOT core_sources)
-  return()
-endif()
 add_library(cudaemu SHARED ${core_sources})
 target_link_libraries(cudaemu PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cudaemu PRIVATE LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+# Parsing these is much of the build. A compiler cache saves more, but not together with them.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set_target_properties(cudaemu PROPERTIES DEFINE_SYMBOL "")
+  target_precompile_headers(cudaemu PRIVATE
+    <algorithm> <array> <atomic> <chrono> <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>)
+endif()
 install(TARGETS cudaemu DESTINATION cudaemu/lib)
 install(FILES csrc/engine/abi.h csrc/engine/address_map.h DESTINATION cudaemu/lib)  # The compiler reads them.
 
@@ -43,9 +46,6 @@ install(FILES csrc/engine/abi.h csrc/engine/address_map.h DESTINATION cudaemu/li
 function(add_abi_library name major patterns)
   cmake_parse_arguments(PARSE_ARGV 3 arg VERSIONED "" "")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS csrc/abi/${name}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
   set(soname lib${name}.so.${major})
   if(arg_VERSIONED)
     set(tag ${soname})
@@ -55,6 +55,9 @@ function(add_abi_library name major patterns)
 
   add_library(${name}-objects OBJECT ${sources})
   target_link_libraries(${name}-objects PUBLIC cudaemu)
+  if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${name}-objects REUSE_FROM cudaemu)
+  endif()
   target_link_options(${name}-objects INTERFACE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions)
 
   add_library(${name} SHARED)
