@@ -4,7 +4,7 @@ import platform
 
 import numpy as np
 import pytest
-from random_kernels import Kernel
+from compiler.random_kernels import Kernel
 
 import cudaemu
 from cudaemu.compiler import pipeline
