@@ -14,7 +14,7 @@ from cudaemu.ptx import syntax
 
 _TYPE = "u32|s32"
 _TESTS = {"eq": "eq", "ne": "ne", "lt": "slt", "le": "sle", "gt": "sgt", "ge": "sge"}
-_SECONDARY = {"add": ops.add, "min": ops.smin, "max": ops.smax}
+_SECONDARY = {"add": (ops.add, ops.add), "min": (ops.umin, ops.smin), "max": (ops.umax, ops.smax)}
 
 
 def _average(a: Value, b: Value) -> Value:
@@ -69,6 +69,10 @@ def _scalar_sources(op: Operation) -> list[Value]:
     return [ops.resize(field(_word(op, i), *_part(op, i), signed), "i64", signed) for i, signed in enumerate(signs, 1)]
 
 
+def _low_word(value: Value) -> Value:
+    return ops.resize(ops.resize(value, "i32"), "i64", signed=True)
+
+
 def _merge(into: Value, value: Value, index: int, bits: int) -> Value:
     mask = ((1 << bits) - 1) << bits * index
     return ops.or_(ops.and_(into, ~mask), ops.and_(ops.shl(value, bits * index), mask))
@@ -82,14 +86,22 @@ def _merge(into: Value, value: Value, index: int, bits: int) -> Value:
 def scalar(op: Operation) -> None:
     a, b = _scalar_sources(op)
     b = ops.umin(b, 32) if op.has("clamp") else ops.and_(b, 31) if op.has("wrap") else b
-    signed = op.opcode != "vset" and op.types[0] == "s32"
+    signed = op.types[0] == "s32"
     result = _primary(op, a, b)
     index, bits = _part(op, 0)
-    if op.has("sat"):
-        result = clamp(result, bits, signed)
+    if op.opcode == "vshl" and op.has("sat"):
+        result = ops.ashr(ops.shl(result, 30), 30)
+    if op.has("sat") and bits < 32:
+        result = ops.umin(result, (1 << (bits - signed)) - 1)
+    elif op.has("sat"):
+        result = clamp(result, 32, signed) if signed else ops.smax(result, 0)
     if secondary := op.choice(*_SECONDARY):
-        result = _SECONDARY[secondary](result, ops.resize(op.read(3), "i64", signed))
+        if op.opcode in ("vadd", "vsub"):
+            result = _low_word(result)
+        result = _SECONDARY[secondary][signed](result, ops.resize(op.read(3), "i64", signed))
     result = ops.resize(result, "i32")
+    if (index, bits) == (1, 16):
+        result = ops.lshr(result, 16)
     op.write(result if bits == 32 else _merge(op.read(3), result, index, bits))
 
 
@@ -98,10 +110,10 @@ def multiply_add(op: Operation) -> None:
     a, b = _scalar_sources(op)
     negate_product, negate_addend = _is_negated(op, 1) != _is_negated(op, 2), _is_negated(op, 3)
     signed = "s32" in op.types[1:] or negate_product or negate_addend
-    product, addend = ops.mul(a, b), ops.resize(_word(op, 3), "i64", signed)
+    product, addend = ops.mul(_low_word(a), _low_word(b)), ops.resize(_word(op, 3), "i64", True)
     total = ops.add(ops.sub(0, product) if negate_product else product, ops.sub(0, addend) if negate_addend else addend)
-    total = (ops.ashr if signed else ops.lshr)(ops.add(total, op.has("po")), int(op.choice("shr7", "shr15")[3:] or 0))
-    op.write(ops.resize(clamp(total, 32, signed, from_signed=signed) if op.has("sat") else total, "i32"))
+    total = ops.ashr(ops.add(total, op.has("po")), int(op.choice("shr7", "shr15")[3:] or 0))
+    op.write(ops.resize(clamp(total, 32, signed) if op.has("sat") else total, "i32"))
 
 
 def _picks(op: Operation, which: int, bits: int, default: range) -> list[int]:
