@@ -63,6 +63,7 @@ class Cursor:
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         body, end = Block(), Block()
+        body.leader = end.leader = self.block.leader
         self.block.jump(body, end, condition=condition)
         self.start(body)
         yield

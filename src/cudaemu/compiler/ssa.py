@@ -52,7 +52,7 @@ class Value:
 class Block:
     """Ends by leaving the kernel (no successor), jumping (one), or going to the first of two if `condition` holds."""
 
-    __slots__ = ("body", "condition", "index", "loop", "phis", "predecessors", "successors", "variables")
+    __slots__ = ("body", "condition", "index", "leader", "loop", "phis", "predecessors", "successors", "variables")
 
     def __init__(self) -> None:
         self.phis: list[Value] = []  # Their arguments are in the order of `predecessors`.
@@ -62,6 +62,7 @@ class Block:
         self.predecessors: list[Block] = []
         self.variables: dict[str, Value] = {}  # Before SSA construction: what the block assigns.
         self.index = -1
+        self.leader = self  # Where its basic block of PTX begins. A guard does not end one.
         self.loop: Loop | None = None  # The innermost one.
 
     def place(self, value: Value) -> Value:

@@ -20,6 +20,7 @@ from cudaemu.compiler.instructions.float_rules import (
     read_float,
     read_floats,
     sign_bit,
+    sqrt,
     write_float,
 )
 from cudaemu.compiler.instructions.operation import Operation
@@ -106,7 +107,7 @@ def tanh(x: Value) -> Value:
 @Numeric
 def _reciprocal_root(target: Target, x: Value, ftz: bool) -> Value:
     if not avx512.available(target):
-        return ops.fdiv(1, ops.intrinsic("sqrt", x))
+        return ops.fdiv(1, sqrt(x))
     estimate = avx512.reciprocal_root_estimate(x)
     error = fma(ops.fmul(x, estimate), ops.fmul(estimate, -0.5), 0.5)
     # For 0 and infinity the estimate is right, and the error is NaN.
@@ -170,6 +171,6 @@ def reciprocal_estimate(op: Operation) -> None:
 @instruction("rsqrt approx [ftz] f64")
 def double_reciprocal_root(op: Operation) -> None:
     def exact(x: Value) -> Value:
-        return ops.fdiv(1, ops.intrinsic("sqrt", x))
+        return ops.fdiv(1, sqrt(x))
 
     op.write(_from_high_word(exact, op.read(1)) if op.has("ftz") else exact(op.read(1)))

@@ -9,6 +9,7 @@ from cudaemu.compiler.instructions.float_rules import (
     at_most,
     canonical,
     flush,
+    flush_if_tiny,
     is_nan,
     read_float,
     saturate,
@@ -49,6 +50,8 @@ def integer_to_integer(op: Operation) -> None:
 
 def _source(op: Operation) -> Value:
     """A floating-point source as an f32 or an f64, exactly."""
+    if op.types == ("f16", "f32"):  # An H100 ignores .ftz here.
+        return op.read(1)
     if op.type in ("f32", "f64"):
         return read_float(op, 1)
     return halves_to_floats(op.read(1), op.type)[0]
@@ -72,7 +75,7 @@ def _narrow_double(x: Value, type: str, mode: str, ftz: bool) -> Value:
     """Unlike other instructions, conversions from f64 keep the top of a NaN's payload."""
     single = narrow(x, "float", mode if type == "f32" else "odd")
     if type == "f32":
-        return flush(single) if ftz else single
+        return flush_if_tiny(single, narrow(ops.fadd(x, x), "float", mode)) if ftz else single
     result = from_float(single, type, mode)
     return ops.select(is_nan(single), ops.unpack(single, "i16")[1], result) if type == "bf16" else result
 
@@ -147,7 +150,7 @@ def float_to_integer(op: Operation) -> None:
     f"cvt [{_WHOLE}] bf16 bf16",
 )
 def round_to_whole(op: Operation) -> None:
-    if len(op.modifiers) == 2:
+    if op.modifiers in (("f32", "f32"), ("f64", "f64")):
         op.write(op.read(1))
     else:
         _write_rounded(op, _to_whole(op, _source(op)) if op.choice(*_TO_WHOLE) else _source(op))

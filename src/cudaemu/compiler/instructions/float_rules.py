@@ -28,6 +28,11 @@ def fma(a: ops.Number, b: ops.Number, c: ops.Number) -> Value:
     return ops.intrinsic("fma", a, b, c)
 
 
+def sqrt(x: Value) -> Value:
+    """The fence stops LLVM from taking this NaN for the canonical one, and dropping the test for it."""
+    return ops.intrinsic("arithmetic.fence", ops.intrinsic("sqrt", x))
+
+
 def is_nan(x: Value) -> Value:
     return ops.fcmp("uno", x, x)
 
@@ -74,8 +79,17 @@ def _is_finite(x: Value) -> bool:
     return x.op in ("sitofp", "uitofp") or saturate.made(x)
 
 
+def operation_of(x: Value) -> str:
+    """`add`, `mul`, `div`, `fma` and so on, if `x` is such an f32 or f64 result in any rounding mode."""
+    if x.op in ("fadd", "fsub", "fmul", "fdiv"):
+        return x.op[1:]
+    if x.op == "deferred" and x.type in INFINITY:
+        return str(options_of(x).get("operation", ""))
+    return str(x.detail[0]) if x.op == "intrinsic" else ""
+
+
 def _is_never_nan(x: Value) -> bool:
-    if x.op in ("fadd", "fsub", "fmul") or (x.op == "deferred" and options_of(x).get("operation") == "fma"):
+    if operation_of(x) in ("add", "sub", "mul", "fma"):
         return all(map(_is_finite, x.args))
     return _is_finite(x)
 
@@ -116,7 +130,7 @@ def flush(x: Value) -> Value:
 
 def _is_never_subnormal(x: Value) -> bool:
     if x.op == "deferred":
-        return flushed.made(x) or options_of(x).get("ftz", False)
+        return flushed.made(x) or flushed_result.made(x) or options_of(x).get("ftz", False)
     return x.op in ("sitofp", "uitofp") or (x.op == "const" and flush(x) is x)
 
 
@@ -124,6 +138,24 @@ def _is_never_subnormal(x: Value) -> bool:
 def flushed(_: Target, x: Value) -> Value:
     """`flush`, unless `x` has been flushed already."""
     return x if always(x, _is_never_subnormal) else flush(x)
+
+
+def flush_if_tiny(x: Value, doubled: Value) -> Value:
+    """A result is flushed if it would be subnormal with no limit on the exponent, even if it was rounded up to normal.
+
+    `doubled` is the result of the same operation scaled by two, which loses no bit near the limit.
+    """
+    bits = ops.as_integer(x)
+    return ops.bitcast(ops.select(ops.fcmp("olt", fabs(doubled), 2.0**-125), sign_bit(bits), bits), "float")
+
+
+@Numeric
+def flushed_result(_: Target, x: Value) -> Value:
+    scaled = {"mul": (0,), "div": (0,), "fma": (0, 2)}.get(operation_of(x))
+    if scaled is None:
+        return flush(x)
+    args = tuple(ops.fadd(arg, arg) if position in scaled else arg for position, arg in enumerate(x.args))
+    return flush_if_tiny(x, Value(x.op, x.type, args, x.detail))
 
 
 @Numeric
@@ -135,7 +167,7 @@ def saturate(_: Target, x: Value) -> Value:
 def read_float(op: Operation, which: int, type: str = "") -> Value:
     """An f32 or f64 source of arithmetic."""
     x = as_number(op.read(which, type), "f32")
-    if x.type == "float" and op.has("ftz") and not flushed.made(x):
+    if x.type == "float" and op.has("ftz") and not _is_never_subnormal(x):
         return flush(x) if x.op == "const" else flushed(x)
     return x
 
@@ -147,7 +179,7 @@ def read_floats(op: Operation, count: int) -> list[Value]:
 def write_float(op: Operation, x: Value, may_be_subnormal: bool = True) -> None:
     """An f32 or f64 result of arithmetic. .ftz leaves an f64 alone."""
     if may_be_subnormal and x.type == "float" and op.has("ftz"):
-        x = flushed(x)
+        x = flushed(x) if op.choice("approx", "full") else flushed_result(x)
     if op.has("sat"):
         x = saturate(x)
     elif x.type == "float":

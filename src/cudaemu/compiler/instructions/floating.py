@@ -14,8 +14,10 @@ from cudaemu.compiler.instructions.float_rules import (
     constant_magnitude,
     fabs,
     flushed,
+    flushed_result,
     is_nan,
     keeping_nan,
+    operation_of,
     read_float,
     read_floats,
     sign_bit,
@@ -50,7 +52,7 @@ def multiply_add(op: Operation) -> None:
 
 @instruction(f"sqrt {MODES}|approx [ftz] f32", f"sqrt {MODES} f64")
 def square_root(op: Operation) -> None:
-    write_float(op, rounded("sqrt", mode_of(op), read_float(op, 1)))
+    write_float(op, rounded("sqrt", mode_of(op), read_float(op, 1)), may_be_subnormal=False)
 
 
 @instruction(f"rcp {MODES}|approx [ftz] f32", f"rcp {MODES} [ftz] f64")
@@ -73,11 +75,11 @@ def copy_sign(op: Operation) -> None:
 
 
 def _is_quiet(x: Value) -> bool:
-    if flushed.made(x):
+    if flushed.made(x) or flushed_result.made(x):
         return always(x.args[0], _is_quiet)
     if (magnitude := constant_magnitude(x)) is not None:
         return magnitude <= INFINITY[x.type]
-    return x.op in ("fadd", "fsub", "fmul", "fdiv", "sitofp", "uitofp") or extreme.made(x)
+    return operation_of(x) in ("add", "sub", "mul", "div", "fma") or x.op in ("sitofp", "uitofp") or extreme.made(x)
 
 
 def _is_ordinary_constant(x: Value) -> bool:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.approximate import exp2, tanh
 from cudaemu.compiler.instructions.deferred import Numeric
-from cudaemu.compiler.instructions.float_rules import as_number, canonical, is_nan, saturate, without_sign
+from cudaemu.compiler.instructions.float_rules import as_number, canonical, fabs, is_nan, saturate, without_sign
 from cudaemu.compiler.instructions.floating import minimum_or_maximum_of
 from cudaemu.compiler.instructions.formats import flush_half, from_float, halves_to_floats, relu, to_float
 from cudaemu.compiler.instructions.operation import Operation
@@ -43,8 +43,13 @@ def _elementwise(function: Callable[..., Value], operands: tuple[Value, ...], ty
     """Apply a function of f32 values to each element."""
     format = type.removesuffix("x2")
     elements = zip(*(halves_to_floats(operand, type, ftz) for operand in operands), strict=True)
-    results = [from_float(function(*floats), format) for floats in elements]
-    return ops.pack([flush_half(result, format) if ftz else result for result in results])
+    results = [function(*floats) for floats in elements]
+    return ops.pack([from_float(_flush_f16(x) if ftz and format == "f16" else x, format) for x in results])
+
+
+def _flush_f16(x: Value) -> Value:
+    """Zero for what would round to a subnormal f16 if the exponent had no limit."""
+    return ops.select(ops.fcmp("olt", fabs(x), 2.0**-14 * (1 - 2.0**-12)), ops.fmul(x, 0), x)
 
 
 @Numeric

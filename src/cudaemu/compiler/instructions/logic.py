@@ -184,11 +184,14 @@ def find_nth_set_bit(op: Operation) -> None:
         ones = ops.intrinsic("ctpop", ops.and_(bits, _low_ones("i32", longer)))
         distance = ops.select(ops.icmp("ult", ones, wanted), longer, distance)
     position = ops.select(downwards, ops.sub(base, distance), ops.add(base, distance))
-    op.write(ops.select(ops.icmp("ult", ops.intrinsic("ctpop", bits), wanted), -1, position))
+    position = ops.select(ops.icmp("ult", ops.intrinsic("ctpop", bits), wanted), -1, position)
+    op.write(ops.select(ops.icmp("eq", offset, 1 << 31), 0, position))  # As on an H100, which cannot negate it.
 
 
 def _position_and_length(op: Operation, first: int) -> tuple[Value, Value]:
-    return ops.and_(op.read(first, "u32"), 0xFF), ops.and_(op.read(first + 1, "u32"), 0xFF)
+    """The ISA takes the low byte of each. An H100 does so only in the 32-bit forms."""
+    mask = 0xFF if op.type.endswith("32") else -1
+    return ops.and_(op.read(first, "u32"), mask), ops.and_(op.read(first + 1, "u32"), mask)
 
 
 def _extend_from(a: Value, length: Value, signed: bool) -> Value:

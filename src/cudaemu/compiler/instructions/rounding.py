@@ -5,12 +5,11 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
-from cudaemu.compiler.instructions.float_rules import fabs, fma, saturate
+from cudaemu.compiler.instructions.float_rules import fabs, fma, saturate, sqrt
 from cudaemu.compiler.instructions.operation import Operation
 from cudaemu.compiler.llvm import Builder, Operand, Target
 from cudaemu.compiler.ssa import Value
@@ -23,7 +22,7 @@ _NEAREST: dict[str, Callable[..., Value]] = {
     "mul": ops.fmul,
     "div": ops.fdiv,
     "fma": fma,
-    "sqrt": partial(ops.intrinsic, "sqrt"),
+    "sqrt": sqrt,
 }
 
 

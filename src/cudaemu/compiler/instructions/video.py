@@ -1,4 +1,8 @@
-"""The scalar and SIMD video instructions: integer arithmetic on selected bytes and half-words."""
+"""The scalar and SIMD video instructions: integer arithmetic on selected bytes and half-words.
+
+No recent GPU has the scalar ones, and what ptxas puts in their place departs from the PTX ISA in how it extends,
+saturates and merges. This follows an H100.
+"""
 
 from __future__ import annotations
 
@@ -78,6 +82,14 @@ def _merge(into: Value, value: Value, index: int, bits: int) -> Value:
     return ops.or_(ops.and_(into, ~mask), ops.and_(ops.shl(value, bits * index), mask))
 
 
+def _saturate(op: Operation, value: Value, bits: int, signed: bool) -> Value:
+    if op.opcode in ("vshl", "vshr"):
+        return _low_word(clamp(ops.ashr(ops.shl(value, 30), 30), 32, signed))
+    if bits < 32:
+        return ops.umin(value, (1 << (bits - signed)) - 1)
+    return clamp(value, 32, signed) if signed else ops.smax(value, 0)
+
+
 @instruction(
     f"vadd|vsub|vabsdiff|vmin|vmax {_TYPE} {_TYPE} {_TYPE} [sat] [add|min|max]",
     f"vshl|vshr {_TYPE} {_TYPE} u32 [sat] clamp|wrap [add|min|max]",
@@ -89,19 +101,15 @@ def scalar(op: Operation) -> None:
     signed = op.types[0] == "s32"
     result = _primary(op, a, b)
     index, bits = _part(op, 0)
-    if op.opcode == "vshl" and op.has("sat"):
-        result = ops.ashr(ops.shl(result, 30), 30)
-    if op.has("sat") and bits < 32:
-        result = ops.umin(result, (1 << (bits - signed)) - 1)
-    elif op.has("sat"):
-        result = clamp(result, 32, signed) if signed else ops.smax(result, 0)
+    if op.has("sat"):
+        result = _saturate(op, result, bits, signed)
     if secondary := op.choice(*_SECONDARY):
         if op.opcode in ("vadd", "vsub"):
             result = _low_word(result)
         result = _SECONDARY[secondary][signed](result, ops.resize(op.read(3), "i64", signed))
     result = ops.resize(result, "i32")
     if (index, bits) == (1, 16):
-        result = ops.lshr(result, 16)
+        result = ops.lshr(result, 16)  # `d.h1` takes the result's high half.
     op.write(result if bits == 32 else _merge(op.read(3), result, index, bits))
 
 
@@ -112,7 +120,7 @@ def multiply_add(op: Operation) -> None:
     signed = "s32" in op.types[1:] or negate_product or negate_addend
     product, addend = ops.mul(_low_word(a), _low_word(b)), ops.resize(_word(op, 3), "i64", True)
     total = ops.add(ops.sub(0, product) if negate_product else product, ops.sub(0, addend) if negate_addend else addend)
-    total = ops.ashr(ops.add(total, op.has("po")), int(op.choice("shr7", "shr15")[3:] or 0))
+    total = (ops.ashr if signed else ops.lshr)(ops.add(total, op.has("po")), int(op.choice("shr7", "shr15")[3:] or 0))
     op.write(ops.resize(clamp(total, 32, signed) if op.has("sat") else total, "i32"))
 
 

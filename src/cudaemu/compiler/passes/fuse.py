@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.deferred import options_of
-from cudaemu.compiler.instructions.float_rules import FUSABLE, canonical, flushed, fma, keeping_nan
+from cudaemu.compiler.instructions.float_rules import FUSABLE, canonical, flushed, flushed_result, fma, keeping_nan
 from cudaemu.compiler.instructions.half import half_arithmetic, negate_halves
 from cudaemu.compiler.passes.simplify import remove_dead_values
 from cudaemu.compiler.ssa import Block, Graph, Value
@@ -57,7 +57,7 @@ def _straight_runs(graph: Graph) -> dict[Block | None, Block]:
     runs: dict[Block | None, Block] = {}
     for block in graph.blocks:
         continues = len(block.predecessors) == 1 and len(block.predecessors[0].successors) == 1
-        runs[block] = runs[block.predecessors[0]] if continues else block
+        runs[block] = runs[block.predecessors[0]] if continues else runs.get(block.leader, block)
     return runs
 
 
@@ -77,7 +77,7 @@ def _uses(value: Value, users: dict[Value, list[Value]], negated: bool = False) 
     for user in dict.fromkeys(users.get(value, ())):
         if keeping_nan.made(user):
             yield from _uses(user, users, negated) if user.args[0] is value else ()
-        elif user.op in ("fneg", "bitcast") or canonical.made(user) or flushed.made(user):
+        elif user.op in ("fneg", "bitcast") or canonical.made(user) or flushed.made(user) or flushed_result.made(user):
             yield from _uses(user, users, negated != (user.op == "fneg"))
         elif negate_halves.made(user):
             yield from _uses(user, users, not negated)
