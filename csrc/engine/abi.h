@@ -203,6 +203,7 @@ struct KernelCode {
     uint32_t shared_end;
     uint32_t local_size;
     uint32_t stack_ratio;
+    uint32_t flushes_subnormals;
     uint32_t polls;       // Whether it may wait for other blocks.
     uint32_t reads_tids;  // Whether it needs Block::tid_x, _y and _z.
 };

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "engine/address_map.h"
+#include "engine/float_mode.h"
 #include "engine/services.h"
 
 namespace cudaemu::engine {
@@ -111,13 +112,19 @@ void BlockState::reset_barriers() {
     barriers_used = false;
 }
 
+uint32_t BlockState::run(uint32_t release) {
+    if (!code->flushes_subnormals) return code->run(this, release);
+    const FlushingFloatMode float_mode;
+    return code->run(this, release);
+}
+
 bool BlockState::start(Dim3 first, uint32_t count) {
     if (barriers_used) reset_barriers();
     ctaid_x = first.x, ctaid_y = first.y, ctaid_z = first.z;
     end_x = first.x + count;
     strand_count = gangs;
     pending = 0;
-    if (code->run(this, 0) == 0) return true;
+    if (run(0) == 0) return true;
     end_x = ctaid_x + 1;
     barriers_used = true;
     return false;

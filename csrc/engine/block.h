@@ -44,6 +44,8 @@ class BlockState : public abi::Block {
 
     // Runs the `count` blocks along x from `first`. True if they all ended; else `ctaid_x` is one that needs help.
     bool start(Dim3 first, uint32_t count);
+    // Calls the kernel's abi::Entry.
+    uint32_t run(uint32_t release);
 
     abi::Strand& strand(uint32_t index) const {
         return *reinterpret_cast<abi::Strand*>(reinterpret_cast<std::byte*>(strands) +

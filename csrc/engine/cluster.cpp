@@ -102,7 +102,7 @@ void take_turn(BlockState& block, bool lenient, Round& round) {
     block.pending = irregular ? abi::kWaitForked : 0;
     if (block.strand_count == 0) return retire(block);
     if (!(waits & (abi::kWaitReady | abi::kWaitYield))) return;
-    if (block.code->run(&block, abi::kWaitReady | abi::kWaitYield) == 0) {
+    if (block.run(abi::kWaitReady | abi::kWaitYield) == 0) {
         retire(block);
         round.woke = true;  // The others of its cluster may have been waiting for it.
     }

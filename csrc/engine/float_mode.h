@@ -3,6 +3,10 @@
 
 #include <cfenv>
 
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
 namespace cudaemu::engine {
 
 class DefaultFloatMode {
@@ -16,6 +20,20 @@ class DefaultFloatMode {
 
   private:
     femode_t saved_;
+};
+
+// The compiler asks for this only on x86, whose flushing is the GPU's.
+class FlushingFloatMode {
+  public:
+    FlushingFloatMode() {
+#ifdef __x86_64__
+        constexpr unsigned kFlushResults = 0x8000, kFlushOperands = 0x40;
+        _mm_setcsr(_mm_getcsr() | kFlushResults | kFlushOperands);
+#endif
+    }
+
+  private:
+    DefaultFloatMode restores_;
 };
 
 }  // namespace cudaemu::engine

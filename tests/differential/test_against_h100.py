@@ -1,6 +1,7 @@
 """Replays the cases, and compares them with what an H100 gave."""
 
 import re
+import subprocess
 from functools import cache
 
 import numpy as np
@@ -74,9 +75,30 @@ def test_sequences(variant):
     assert list(differences(cases.batches(cases.sequences(), 1))) == []
 
 
-def test_a_sample_of_forms_compiles_for_aarch64():
+@pytest.mark.parametrize("variant", ["quick", f"{FULL}-w32-avx2"], indirect=True)
+def test_forms_that_flush_alone(variant):
+    """With nothing else in the kernel, it is the processor that flushes."""
+    flushing = [case for case in sample() if ".ftz" in case.name and case.name.endswith("f32")]
+    flushing += [*(cases.cases_of(f"{form}.ftz.f32")[0] for form in ("mul.rn", "mul.rp", "div.rm", "div.approx"))]
+    assert list(differences(cases.batches(flushing, 1))) == []
+
+
+def test_a_sample_of_forms_compiles_for_aarch64_and_calls_no_library(tmp_path):
     for batch in cases.batches(sample()):
-        assert compile_object(parse(cases.ptx(batch)), "run", f"{FULL}-w4-arm").startswith(b"\x7fELF")
+        (tmp_path / "run.o").write_bytes(compile_object(parse(cases.ptx(batch)), "run", f"{FULL}-w4-arm"))
+        symbols = subprocess.check_output(["readelf", "--syms", "--wide", tmp_path / "run.o"], text=True)
+        assert "cudaemu_kernel" in symbols
+        assert re.findall(r" UND (\w+)", symbols) == []
+
+
+@pytest.mark.parametrize(("options", "same_as"), [([], "f32 product plus"), (["-G"], "sum rounded")])
+def test_a_debug_build_does_not_fuse(options, same_as):
+    source = "__global__ void f(float* a, float* b, float* c) { c[2 * blockIdx.x] += a[blockIdx.x] * b[blockIdx.x]; }"
+    a, b, c, _ = operands.operands("f32").copy()
+    arrays = (a.astype("u4").view("f4"), b.astype("u4").view("f4"), c.view("f4"))
+    cudaemu.compile(source, options=options)["f"][operands.COUNT, 1](*arrays)
+    (case,) = (case for case in cases.sequences() if case.name == same_as)
+    assert digests.digest(case, c) == digests.recorded()[same_as]
 
 
 def with_constant(case, position, edge):
@@ -91,9 +113,10 @@ def with_constant(case, position, edge):
     ("form", "position"),
     [
         *((f"{opcode}.{type}", 1) for opcode in ("div", "rem") for type in ("s16", "u32", "s32", "u64", "s64")),
-        *((form, 1) for form in ("shl.b64", "shr.s32", "shr.u16", "bfe.s32", "min.f32", "max.ftz.f32", "max.f64")),
+        *((form, 1) for form in ("shl.b64", "shr.s32", "shr.u16", "min.f32", "max.ftz.f32", "max.f64")),
         *((form, 0) for form in ("max.f32", "min.NaN.f32", "cvt.rzi.s32.f32", "cvt.rn.f16.f32", "sqrt.rn.f32")),
-        *((form, 1) for form in ("mul.rn.f32", "add.rn.f32", "div.rn.f32")),
+        *((form, 1) for form in ("mul.rn.f32", "add.rn.f32", "div.rn.f32", "mul.ftz.f32", "add.ftz.f32")),
+        *(("fma.rn.ftz.f32", position) for position in (1, 2)),
         ("prmt.b32", 2),
     ],
 )

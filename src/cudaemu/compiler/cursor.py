@@ -63,10 +63,12 @@ class Cursor:
     @contextmanager
     def when(self, condition: Value) -> Iterator[None]:
         body, end = Block(), Block()
-        body.leader = end.leader = self.block.leader
+        leader = self.block.leader
         self.block.jump(body, end, condition=condition)
         self.start(body)
         yield
+        if self.block is body and not any(value.site for value in body.body):
+            body.leader = end.leader = leader
         self.enter(end)
 
     @contextmanager

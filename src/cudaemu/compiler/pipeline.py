@@ -22,6 +22,7 @@ from cudaemu.compiler.llvm import Target
 from cudaemu.compiler.passes.expand import expand_deferred
 from cudaemu.compiler.passes.fuse import fuse_multiply_adds
 from cudaemu.compiler.passes.nans import canonicalize_nans
+from cudaemu.compiler.passes.subnormals import flush_in_processor
 from cudaemu.compiler.plan import Plan
 from cudaemu.compiler.ssa import Graph
 from cudaemu.compiler.traits import Traits
@@ -33,6 +34,7 @@ def passes(target: Target) -> list[Callable[[Graph], None]]:
     """Each rewrites the graph in place. Every tier runs them all, so that all give the same bits."""
 
     def expand(graph: Graph) -> None:
+        flush_in_processor(graph, target)
         expand_deferred(graph, target)
 
     return [

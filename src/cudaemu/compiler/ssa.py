@@ -62,7 +62,7 @@ class Block:
         self.predecessors: list[Block] = []
         self.variables: dict[str, Value] = {}  # Before SSA construction: what the block assigns.
         self.index = -1
-        self.leader = self  # Where its basic block of PTX begins. A guard does not end one.
+        self.leader = self  # Where its basic block of PTX begins. A guard on a pure instruction does not end one.
         self.loop: Loop | None = None  # The innermost one.
 
     def place(self, value: Value) -> Value:
@@ -119,6 +119,7 @@ class Graph:
     dynamic_shared: bool = False  # Whether it declares any.
     local_size: int = 0
     stack_ratio: int = 0  # Local bytes needed for each byte of cudaLimitStackSize; 0 if there is no stack.
+    flushes_subnormals: bool = False  # Whether it must run with the processor flushing them.
 
     def values(self) -> Iterator[Value]:
         for block in self.blocks:

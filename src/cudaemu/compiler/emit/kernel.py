@@ -44,6 +44,7 @@ def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
             "shared_end": graph.shared_end,
             "local_size": graph.local_size,
             "stack_ratio": graph.stack_ratio,
+            "flushes_subnormals": int(graph.flushes_subnormals),
             "polls": int(plan.traits.polls),
             "reads_tids": int(any(name not in variant.coordinates for name in PER_THREAD)),
         },

@@ -13,7 +13,6 @@ from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
 from cudaemu.compiler.instructions.float_rules import (
-    as_number,
     fabs,
     fma,
     is_nan,
@@ -84,8 +83,12 @@ def _log2(target: Target, x: Value, ftz: bool) -> Value:
     return ops.select(ops.fcmp("ult", x, 0), math.nan, result)
 
 
-def _sine(x: Value, cosine: bool) -> Value:
-    """As in the hardware, the angle becomes a fixed-point fraction of a turn, so the error is absolute."""
+@Numeric
+def _sine(_: Target, x: Value, cosine: bool, ftz: bool) -> Value:
+    """As in the hardware, the angle becomes a fixed-point fraction of a turn, so the error is absolute.
+
+    That flushes subnormals whatever `ftz` says.
+    """
     turns = ops.fmul(fabs(x), 1 / math.tau)
     turns = ops.fsub(turns, ops.intrinsic("roundeven", turns))
     folded = ops.fsub(0.25, fabs(turns))
@@ -97,11 +100,13 @@ def _sine(x: Value, cosine: bool) -> Value:
     return ops.bitcast(ops.xor(ops.as_integer(result), sign), "float")
 
 
-def tanh(x: Value) -> Value:
+@Numeric
+def tanh(_: Target, x: Value) -> Value:
     size = ops.select(ops.fcmp("ogt", fabs(x), 8), 8, fabs(x))  # The quotient passes 1 just after 7.
     square = ops.fmul(size, size)
     result = ops.fdiv(ops.fmul(_polynomial(square, _TANH[0]), size), _polynomial(square, _TANH[1]))
-    return ops.intrinsic("copysign", ops.select(ops.fcmp("ogt", result, 1), 1, result), x)
+    result = ops.intrinsic("copysign", ops.select(ops.fcmp("ogt", result, 1), 1, result), x)
+    return ops.select(ops.fcmp("olt", size, 2.0**-12), x, result)
 
 
 @Numeric
@@ -126,7 +131,7 @@ def logarithm(op: Operation) -> None:
 
 @instruction("sin|cos approx [ftz] f32")
 def sine_or_cosine(op: Operation) -> None:
-    write_float(op, _sine(as_number(op.read(1), "f32"), cosine=op.opcode == "cos"), may_be_subnormal=False)
+    write_float(op, _sine(op.read(1), cosine=op.opcode == "cos", ftz=True), may_be_subnormal=False)
 
 
 @instruction("tanh approx f32")
@@ -139,13 +144,16 @@ def reciprocal_root(op: Operation) -> None:
     write_float(op, _reciprocal_root(read_float(op, 1), ftz=op.has("ftz")), may_be_subnormal=False)
 
 
+@Numeric
+def _approximate_divisor(_: Target, b: Value, ftz: bool) -> Value:
+    """div.approx multiplies by a reciprocal, which underflows to zero for a divisor above 2^126."""
+    return ops.select(ops.fcmp("ogt", fabs(b), 2.0**126), ops.fmul(b, math.inf), b)
+
+
 @instruction("div approx|full [ftz] f32")
 def divide(op: Operation) -> None:
-    """div.approx multiplies by a reciprocal, which underflows to zero for a divisor above 2^126."""
     a, b = read_floats(op, 2)
-    if op.has("approx"):
-        b = ops.select(ops.fcmp("ogt", fabs(b), 2.0**126), ops.fmul(b, math.inf), b)
-    write_float(op, ops.fdiv(a, b))
+    write_float(op, ops.fdiv(a, _approximate_divisor(b, ftz=op.has("ftz")) if op.has("approx") else b))
 
 
 def _from_high_word(function: Callable[[Value], Value], x: Value) -> Value:

@@ -62,10 +62,13 @@ def _write_rounded(op: Operation, x: Value) -> None:
     type, mode = op.types[0], mode_of(op)
     if type == "f64":
         write_float(op, ops.cast("fpext", x, "double"))
-    elif op.type == "f64" and not op.has("sat"):
-        op.write(_narrow_double(x, type, mode, op.has("ftz")))
+    elif type == "f32" and x.type == "double":
+        single = _narrow_double(x, type, mode, op.has("ftz"))
+        op.write(saturate(single) if op.has("sat") else single)
     elif type == "f32":
-        write_float(op, narrow(x, "float", mode) if x.type == "double" else x)
+        write_float(op, x)
+    elif op.type == "f64" and not op.has("sat"):
+        op.write(_narrow_double(x, type, mode, ftz=False))
     else:
         x = narrow(x, "float", "odd") if x.type == "double" else x
         op.write(canonical(_to_narrow_format(op, x, type), type=type))

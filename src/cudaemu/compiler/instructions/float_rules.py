@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from cudaemu.compiler import ops
-from cudaemu.compiler.folding import constant
 from cudaemu.compiler.instructions.deferred import Deferred, Numeric, options_of
 from cudaemu.compiler.instructions.operation import Operation
 from cudaemu.compiler.ssa import Value
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
 INFINITY = {"float": 0x7F800000, "double": 0x7FF << 52}
 # The details of an fmul, fadd or fsub whose instruction named no rounding mode: without .ftz, and with it.
 FUSABLE = ("fusable", "fusable with ftz")
+_NO_SUBNORMAL_RESULT = ("sqrt", "roundeven", "trunc", "floor", "ceil")
 _SEARCH_LIMIT = 64
 
 
@@ -89,6 +89,8 @@ def operation_of(x: Value) -> str:
 
 
 def _is_never_nan(x: Value) -> bool:
+    if flushed_by_processor.made(x):
+        return _is_never_nan(x.args[0])
     if operation_of(x) in ("add", "sub", "mul", "fma"):
         return all(map(_is_finite, x.args))
     return _is_finite(x)
@@ -128,16 +130,22 @@ def flush(x: Value) -> Value:
     return ops.bitcast(ops.select(ops.icmp("eq", ops.and_(bits, INFINITY["float"]), 0), sign_bit(bits), bits), "float")
 
 
-def _is_never_subnormal(x: Value) -> bool:
+def is_never_subnormal(x: Value) -> bool:
+    if operation_of(x) in ("fabs", "arithmetic.fence"):
+        return is_never_subnormal(x.args[0])
+    if x.op == "deferred" and "type" in (options := options_of(x)):
+        return bool(options["type"].startswith("f16"))
     if x.op == "deferred":
-        return flushed.made(x) or flushed_result.made(x) or options_of(x).get("ftz", False)
-    return x.op in ("sitofp", "uitofp") or (x.op == "const" and flush(x) is x)
+        return x.detail[0] in (flushed, flushed_result, flushed_by_processor) or options_of(x).get("ftz", False)
+    return (
+        x.op in ("sitofp", "uitofp") or operation_of(x) in _NO_SUBNORMAL_RESULT or (x.op == "const" and flush(x) is x)
+    )
 
 
 @Numeric
 def flushed(_: Target, x: Value) -> Value:
     """`flush`, unless `x` has been flushed already."""
-    return x if always(x, _is_never_subnormal) else flush(x)
+    return x if always(x, is_never_subnormal) else flush(x)
 
 
 def flush_if_tiny(x: Value, doubled: Value) -> Value:
@@ -159,15 +167,25 @@ def flushed_result(_: Target, x: Value) -> Value:
 
 
 @Numeric
+def flushed_by_processor(_: Target, x: Value) -> Value:
+    return x
+
+
+@Numeric
 def saturate(_: Target, x: Value) -> Value:
     """Clamp to [0, 1]. NaN and -0 become +0."""
     return at_most(at_least(x, 0), 1)
 
 
+def may_fuse(op: Operation) -> bool:
+    """ptxas fuses nothing in a build for debugging."""
+    return not op.has("rn") and not op.scope.lowering.module.debug
+
+
 def read_float(op: Operation, which: int, type: str = "") -> Value:
     """An f32 or f64 source of arithmetic."""
     x = as_number(op.read(which, type), "f32")
-    if x.type == "float" and op.has("ftz") and not _is_never_subnormal(x):
+    if x.type == "float" and op.has("ftz") and not is_never_subnormal(x):
         return flush(x) if x.op == "const" else flushed(x)
     return x
 

@@ -14,9 +14,11 @@ from cudaemu.compiler.instructions.float_rules import (
     constant_magnitude,
     fabs,
     flushed,
+    flushed_by_processor,
     flushed_result,
     is_nan,
     keeping_nan,
+    may_fuse,
     operation_of,
     read_float,
     read_floats,
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 @instruction("add|sub|mul [ftz] [sat] f32", "add|sub|mul f64")
 def fusable_arithmetic(op: Operation) -> None:
     a, b = read_floats(op, 2)
-    write_float(op, Value(f"f{op.opcode}", a.type, (a, b), FUSABLE[op.has("ftz")]))
+    write_float(op, Value(f"f{op.opcode}", a.type, (a, b), FUSABLE[op.has("ftz")] if may_fuse(op) else None))
 
 
 @instruction(f"add|sub|mul {MODES} [ftz] [sat] f32", f"div {MODES} [ftz] f32", f"add|sub|mul|div {MODES} f64")
@@ -75,7 +77,7 @@ def copy_sign(op: Operation) -> None:
 
 
 def _is_quiet(x: Value) -> bool:
-    if flushed.made(x) or flushed_result.made(x):
+    if flushed.made(x) or flushed_result.made(x) or flushed_by_processor.made(x):
         return always(x.args[0], _is_quiet)
     if (magnitude := constant_magnitude(x)) is not None:
         return magnitude <= INFINITY[x.type]

@@ -11,7 +11,15 @@ from typing import TYPE_CHECKING
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.approximate import exp2, tanh
 from cudaemu.compiler.instructions.deferred import Numeric
-from cudaemu.compiler.instructions.float_rules import as_number, canonical, fabs, is_nan, saturate, without_sign
+from cudaemu.compiler.instructions.float_rules import (
+    as_number,
+    canonical,
+    fabs,
+    is_nan,
+    may_fuse,
+    saturate,
+    without_sign,
+)
 from cudaemu.compiler.instructions.floating import minimum_or_maximum_of
 from cudaemu.compiler.instructions.formats import flush_half, from_float, halves_to_floats, relu, to_float
 from cudaemu.compiler.instructions.operation import Operation
@@ -83,7 +91,7 @@ def _write(op: Operation, result: Value) -> None:
 )
 def arithmetic(op: Operation) -> None:
     operands = _read(op, 3 if op.opcode == "fma" else 2)
-    ftz, clamp, fusable = op.has("ftz"), op.choice("sat", "relu"), not op.has("rn")
+    ftz, clamp, fusable = op.has("ftz"), op.choice("sat", "relu"), may_fuse(op)
     _write(op, half_arithmetic(*operands, type=op.type, operation=op.opcode, ftz=ftz, clamp=clamp, fusable=fusable))
 
 
