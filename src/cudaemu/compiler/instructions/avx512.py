@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.llvm import Builder, Operand, Target, literal
@@ -16,7 +16,8 @@ def available(target: Target) -> bool:
     return target.vector_bits == 512
 
 
-class _Intrinsic(NamedTuple):
+@dataclass(frozen=True)
+class _Intrinsic:
     """Its arguments are the vectors, `selector` if any, a fill and a mask if it has them, then `rounding` if any."""
 
     name: str
