@@ -14,7 +14,7 @@ CASES = Cases()
 
 @CASES.add
 def max_pool(size: Size) -> Case:
-    channels, side = pick(size, 8, 768), pick(size, 57, 113)
+    channels, side = pick(size, 8, 1400), pick(size, 57, 113)
     half = (side + 1) // 2
     planes = uniform(1, (channels, side, side))
     padded = np.pad(planes, ((0, 0), (1, 1), (1, 1)), constant_values=-np.inf)
@@ -26,7 +26,7 @@ def max_pool(size: Size) -> Case:
 
 @CASES.add
 def haversine(size: Size) -> Case:
-    n, origin = pick(size, 20_011, 3_000_017), (np.float64(0.9), np.float64(-0.2))
+    n, origin = pick(size, 20_011, 5_000_011), (np.float64(0.9), np.float64(-0.2))
     latitude, longitude = uniform(1, n, -1.5, 1.5).astype(np.float64), uniform(2, n, -3.1, 3.1).astype(np.float64)
     north, east = np.sin(0.5 * (latitude - origin[0])), np.sin(0.5 * (longitude - origin[1]))
     distance = 2 * 6371 * np.arcsin(np.sqrt(north**2 + np.cos(origin[0]) * np.cos(latitude) * east**2))
@@ -37,7 +37,7 @@ def haversine(size: Size) -> Case:
 
 @CASES.add
 def text_search(size: Size) -> Case:
-    n, pattern = pick(size, 60_001, 12_000_001), np.frombuffer(b"GATTACA", np.uint8).copy()
+    n, pattern = pick(size, 60_001, 24_000_001), np.frombuffer(b"GATTACA", np.uint8).copy()
     text = np.frombuffer(b"ACGT", np.uint8)[integers(1, n, 0, 4, np.uint8)]
     starts = n - pattern.size + 1
     found = np.all([text[k : k + starts] == letter for k, letter in enumerate(pattern)], axis=0)
@@ -51,7 +51,7 @@ def text_search(size: Size) -> Case:
 
 @CASES.add
 def coulomb_grid(size: Size) -> Case:
-    width, count, step = pick(size, 128, 512), pick(size, 25, 600), 61
+    width, count, step = pick(size, 128, 512), pick(size, 25, 900), 61
     spacing, atoms = f32(1 / width), uniform(1, (count, 4), 0.1, 1)
     x, y = np.arange(width)[:, None] * spacing, np.arange(0, width, step)[:, None, None] * spacing
     potential = (atoms[:, 3] / np.sqrt((x - atoms[:, 0]) ** 2 + (y - atoms[:, 1]) ** 2 + atoms[:, 2] ** 2)).sum(axis=2)
@@ -65,7 +65,7 @@ def coulomb_grid(size: Size) -> Case:
 
 @CASES.add
 def kmeans_assign(size: Size) -> Case:
-    n, k, features, step = pick(size, 5_003, 500_009), 12, 6, 7
+    n, k, features, step = pick(size, 5_003, 1_000_003), 12, 6, 7
     points, centres = uniform(1, (n, features)), uniform(2, (k, features))
     labels = ((points[::step, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
     buffers = {"points": points, "centres": centres, "labels": np.zeros(n, i32)}
@@ -75,7 +75,7 @@ def kmeans_assign(size: Size) -> Case:
 
 @CASES.add
 def ray_spheres(size: Size) -> Case:
-    width, height, count, step = pick(size, 150, 1900), pick(size, 100, 1070), 40, 13
+    width, height, count, step = pick(size, 150, 1900), pick(size, 100, 1070), 60, 13
     spheres = uniform(1, (count, 7), 0, 1)
     spheres[:, 3] = uniform(2, count, 0.03, 0.15)
     x, y, z, radius = spheres[:, :4].T
@@ -100,7 +100,7 @@ def scramble(z: Array) -> Array:
 
 @CASES.add
 def minhash(size: Size) -> Case:
-    documents, hashes, step = pick(size, 24, 4000), 100, 11
+    documents, hashes, step = pick(size, 24, 8000), 100, 11
     starts = np.concatenate(([0], integers(1, documents, 20, 300).cumsum())).astype(i32)
     tokens, seeds = integers(2, int(starts[-1]), 0, 1 << 32, np.uint32), integers(3, hashes, 0, 1 << 64, np.uint64)
     sampled = (tokens[starts[d] : starts[d + 1], None] for d in range(0, documents, step))

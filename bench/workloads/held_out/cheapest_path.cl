@@ -1,3 +1,5 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=8
+// intel: DPCPP_CPU_SCHEDULE=static
 __kernel void cheapest_path(__global const int* costs, __global const int* above, __global int* here, int width,
                             int row)
 {

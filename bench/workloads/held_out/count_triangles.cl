@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=32
 __kernel void count_triangles(__global const int* edge_start, __global const int* sources, __global const int* targets,
                               __global int* common, int edges)
 {

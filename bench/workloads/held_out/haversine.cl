@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=8
 __kernel void haversine(__global const double* latitude, __global const double* longitude, __global double* distance,
                         int n, double from_latitude, double from_longitude)
 {

@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=64
 __kernel void text_search(__global const uchar* text, int n, __global const uchar* pattern, int length,
                           __global uchar* found, __global int* total)
 {

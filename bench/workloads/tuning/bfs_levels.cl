@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=1
 __kernel void bfs_levels(__global const int* edge_start, __global const int* targets, __global int* levels, int n,
                          int level)
 {

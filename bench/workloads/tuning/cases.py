@@ -14,7 +14,7 @@ CASES = Cases()
 
 @CASES.add
 def heat_3d(size: Size) -> Case:
-    nx, ny, nz, steps, alpha = pick(size, 45, 203), pick(size, 37, 181), pick(size, 29, 150), 6, f32(0.1)
+    nx, ny, nz, steps, alpha = pick(size, 45, 203), pick(size, 37, 181), pick(size, 29, 150), 4, f32(0.1)
     start = uniform(1, (nz, ny, nx))
     grid, scalars = (blocks(nx, 32), blocks(ny, 4), blocks(nz, 2)), (i32(nx), i32(ny), i32(nz), alpha)
     launches = [Launch("heat_3d", grid, (32, 4, 2), (*pair, *scalars)) for pair in (("a", "b"), ("b", "a"))]
@@ -55,12 +55,12 @@ def rgb_to_yuv(size: Size) -> Case:
     yuv = np.array([((kr * r + kg * g + kb * b + 128) >> 8) + bias for kr, kg, kb, bias in rows], np.uint8)
     grid = (blocks(width, 64), blocks(height, 4))
     launch = Launch("rgb_to_yuv", grid, (64, 4), ("rgb", "yuv", i32(width), i32(height)))
-    return Case({"rgb": rgb, "yuv": np.zeros_like(yuv)}, [launch] * 2, [Expected("yuv", yuv)])
+    return Case({"rgb": rgb, "yuv": np.zeros_like(yuv)}, [launch] * 4, [Expected("yuv", yuv)])
 
 
 @CASES.add
 def matmul_registers(size: Size) -> Case:
-    n = pick(size, 128, 960)
+    n = pick(size, 128, 1088)
     a, b = uniform(1, (n, n)), uniform(2, (n, n))
     launch = Launch("matmul_registers", (n // 64, n // 64), (16, 16), ("a", "b", "c", i32(n)))
     return Case({"a": a, "b": b, "c": np.zeros_like(a)}, [launch], [Expected("c", a @ b, atol=1e-3)])
@@ -68,7 +68,7 @@ def matmul_registers(size: Size) -> Case:
 
 @CASES.add
 def convolve_2d(size: Size) -> Case:
-    width, height, radius = pick(size, 150, 1500), pick(size, 110, 1100), 2
+    width, height, radius = pick(size, 150, 1900), pick(size, 110, 1300), 2
     image, weights = uniform(1, (height, width)), uniform(2, (2 * radius + 1,) * 2)
     padded = np.pad(image, radius, mode="edge")
     filtered = sum(weight * padded[y : y + height, x : x + width] for (y, x), weight in np.ndenumerate(weights))
@@ -80,7 +80,7 @@ def convolve_2d(size: Size) -> Case:
 
 @CASES.add
 def particles(size: Size) -> Case:
-    n, steps, dt, drag = pick(size, 10_007, 1_000_003), 4, f32(0.02), f32(0.1)
+    n, steps, dt, drag = pick(size, 10_007, 1_000_003), 6, f32(0.02), f32(0.1)
     start = uniform(1, (n, 7))
     start[:, 2] += 1
     start[:, 6] += 2
@@ -106,7 +106,7 @@ def scramble(keys: Array) -> Array:
 @CASES.add
 def hash_lookup(size: Size) -> Case:
     """The table is half full, and half of the queries are in it."""
-    slots, n = pick(size, 1 << 12, 1 << 18), pick(size, 20_000, 1_500_000)
+    slots, n = pick(size, 1 << 12, 1 << 18), pick(size, 20_000, 3_000_000)
     keys, values = np.zeros(slots, np.uint32), np.zeros(slots, i32)
     waiting = np.arange(1, slots, 2, dtype=np.uint32)
     places = scramble(waiting) % slots
@@ -146,7 +146,7 @@ def bfs_levels(size: Size) -> Case:
 
 @CASES.add
 def eliminate(size: Size) -> Case:
-    n = pick(size, 40, 450)
+    n = pick(size, 40, 600)
     matrix = uniform(1, (n, n)) + n * np.eye(n, dtype=f32)
     factors, launches = matrix.astype(np.float64), []
     for pivot in range(n - 1):
@@ -160,7 +160,7 @@ def eliminate(size: Size) -> Case:
 
 @CASES.add
 def fft_shared(size: Size) -> Case:
-    count = pick(size, 32, 6000)
+    count = pick(size, 32, 9000)
     signals = uniform(1, (count, 512))
     spectra = np.fft.fft(signals.view(np.complex64)).view(f32)
     launch = Launch("fft_shared", (count,), (128,), ("in", "out"))

@@ -1,3 +1,4 @@
+// intel: DPCPP_CPU_SCHEDULE=static
 __kernel void convolve_2d(__global const float* in, __global const float* weights, __global float* out, int width,
                           int height, int radius)
 {

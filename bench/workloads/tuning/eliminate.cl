@@ -1,3 +1,5 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=8
+// intel: DPCPP_CPU_SCHEDULE=static
 __kernel void multipliers(__global float* a, int n, int pivot)
 {
     long row = pivot + 1 + get_global_id(0);

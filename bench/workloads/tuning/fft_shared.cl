@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=64
 #define POINTS 256
 
 __kernel void fft_shared(__global const float2* in, __global float2* out)

@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=64
 uint scramble(uint key)
 {
     key = (key ^ (key >> 16)) * 0x85ebca6bu;

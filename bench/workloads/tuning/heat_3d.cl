@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=8
 __kernel void heat_3d(__global const float* in, __global float* out, int nx, int ny, int nz, float alpha)
 {
     long x = get_global_id(0);

@@ -1,3 +1,4 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=1
 typedef struct {
     float x, y, z;
     float vx, vy, vz;

@@ -1,3 +1,5 @@
+// intel: CL_CONFIG_CPU_VECTORIZER_MODE=32
+// intel: DPCPP_CPU_SCHEDULE=static
 __kernel void rgb_to_yuv(__global const uchar* rgb, __global uchar* yuv, int width, int height)
 {
     long x = get_global_id(0);
