@@ -77,6 +77,14 @@ target_link_libraries(cuda-objects INTERFACE $<TARGET_OBJECTS:cudart-objects>)
 add_dependencies(cuda-objects cudart-objects)
 add_abi_library(nvrtc 13 "nvrtc*" VERSIONED)
 
+# What the two cuBLAS libraries share.
+file(GLOB blas_sources CONFIGURE_DEPENDS csrc/blas/*.cpp)
+add_library(blas STATIC ${blas_sources})
+add_abi_library(cublas 13 "cublas*" VERSIONED)
+add_abi_library(cublasLt 13 "cublasLt*" VERSIONED)
+target_link_libraries(cublas-objects INTERFACE blas)
+target_link_libraries(cublasLt-objects INTERFACE blas)
+
 # Each src/cudaemu/NAME.pyx is the extension module cudaemu.NAME.
 file(GLOB extensions CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} src/cudaemu/*.pyx)
 foreach(source ${extensions})

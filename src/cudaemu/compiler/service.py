@@ -22,7 +22,7 @@ from cudaemu.compiler.program import Program
 from cudaemu.progress import progress
 from cudaemu.ptx.errors import InvalidPtx, UndefinedSymbol, UnsupportedPtx, UnsupportedVersion
 from cudaemu.toolchain.errors import ToolchainError
-from cudaemu.toolchain.toolkit import toolkit_libraries
+from cudaemu.toolchain.toolkit import openblas_libraries, toolkit_libraries
 
 # csrc/runtime/compiler_link.cpp gives each its error code. A subclass comes before its base.
 _FAILURES: dict[type[Exception], str] = {
@@ -84,6 +84,7 @@ def _program(description: bytes) -> Program:
 _FOLDERS: dict[bytes, Callable[[], Path]] = {
     b"sources": lambda: Path(__file__).parent.parent,
     b"toolkit libraries": toolkit_libraries,
+    b"openblas libraries": openblas_libraries,
 }
 
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from cudaemu.toolchain.vendor_libraries import refusal
+
 # Names that CUDA 13 removed, and what replaces each.
 _REMOVED_FUNCTIONS = {
     "cudaThreadSynchronize": "cudaDeviceSynchronize",
@@ -50,18 +52,12 @@ _ADVICE = [
         for field, attribute in _REMOVED_PROPERTIES.items()
     ),
     (r"curand\w*\.h: No such file", "the cuRAND headers are an extra: pip install 'cudaemu[curand]'"),
-    (
-        r"cannot find -lcurand",
-        "cuRAND's host library is not emulated; its device API, curand_kernel.h, needs no -lcurand",
-    ),
+    (r"cublas\w*\.h: No such file", "cuBLAS is an extra: pip install 'cudaemu[cublas]'"),
     (
         r"nvToolsExt\.h: No such file|cannot find -lnvToolsExt",
         "CUDA 13 has only NVTX 3: include <nvtx3/nvToolsExt.h>, and link nothing",
     ),
-    (
-        rf"(?:cannot find -l|fatal error: )({_VENDOR_LIBRARIES})",
-        r"\1 is one of NVIDIA's closed libraries, which need a real GPU: cudaemu does not emulate it",
-    ),
+    (rf"(?:cannot find -l|fatal error: )({_VENDOR_LIBRARIES})", refusal(r"\1")),
     (r"undefined reference to .main'", "a program needs a main function; kernels alone can be launched from Python"),
     (r"Don't know what to do with '(.*)'", r"nvcc goes by a file's extension, in lower case: if \1 is CUDA, add -x cu"),
     (r"(?:gcc|g\+\+): (?:No such file|not found)", "nvcc needs a host compiler: install g++"),

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudaemu.toolchain.errors import ToolchainError
+from cudaemu.toolchain.vendor_libraries import VENDOR_LIBRARIES
 
 OLDEST_TARGET = 75
 MAX_OPTIONS_FILE_DEPTH = 16
@@ -183,5 +184,5 @@ def _library_name(path: str) -> str | None:
 
 def _libraries(names: Iterable[str], emulated: Sequence[str], empty: Sequence[str]) -> list[str]:
     """nvlink cannot read the linker scripts that stand for static libraries, so ask for the shared ones."""
-    shared = {f"{name}_static": name for name in emulated}
+    shared = {f"{name}_static": name for name in (*emulated, *VENDOR_LIBRARIES)}
     return [f"-l{shared.get(name, name)}" for name in names if name not in empty]

@@ -16,6 +16,7 @@ from pathlib import Path
 from cudaemu import cache
 from cudaemu.clients.environment import client_environment
 from cudaemu.toolchain.toolkit import emulated_libraries, toolkit_root
+from cudaemu.toolchain.vendor_libraries import VENDOR_LIBRARIES, linker_script
 
 # Builds name these, but cudaemu's runtime holds what they would supply.
 EMPTY_LIBRARIES = ("cudadevrt", "culibos")
@@ -87,5 +88,8 @@ def _add_libraries(draft: Path) -> None:
         script = os.fsencode(f'INPUT("{emulated_libraries() / f"lib{name}{_DIRECT}"}")\n')
         for alias in (f"lib{name}.so", f"lib{name}_static.a", f"stubs/lib{name}.so"):
             (draft / "lib64" / alias).write_bytes(script)
+    for name in VENDOR_LIBRARIES:
+        for alias in (f"lib{name}.so", f"lib{name}_static.a"):
+            (draft / "lib64" / alias).write_text(linker_script(name))
     for name in EMPTY_LIBRARIES:
         (draft / "lib64" / f"lib{name}.a").write_bytes(b"!<arch>\n")

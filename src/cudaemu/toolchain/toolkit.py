@@ -43,3 +43,11 @@ def emulated_libraries() -> Path:
         if Path(folder, "lib", "libcudaemu.so").is_file():
             return Path(folder, "lib")
     raise ToolchainError("cudaemu's runtime is not built: install the package with pip")
+
+
+def openblas_libraries() -> Path:
+    """The folder of the OpenBLAS that cuBLAS runs on. Importing its package would load it into this process."""
+    package = importlib.util.find_spec("scipy_openblas32")
+    if package is None or package.origin is None:
+        raise ToolchainError("cuBLAS is an extra: pip install 'cudaemu[cublas]'")
+    return Path(package.origin).with_name("lib")
