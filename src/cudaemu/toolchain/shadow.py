@@ -15,7 +15,7 @@ from pathlib import Path
 
 from cudaemu import cache
 from cudaemu.clients.environment import client_environment
-from cudaemu.toolchain.toolkit import emulated_libraries, toolkit_root
+from cudaemu.toolchain.toolkit import emulated_libraries, toolkit_libraries, toolkit_root
 from cudaemu.toolchain.vendor_libraries import VENDOR_LIBRARIES, linker_script
 
 # Builds name these, but cudaemu's runtime holds what they would supply.
@@ -31,7 +31,7 @@ def emulated_names() -> list[str]:
 
 def shadow_root() -> Path:
     """The shadow toolkit of this installation, made on first use."""
-    identity = toolkit_root(), emulated_libraries(), emulated_names(), sys.executable
+    identity = toolkit_root(), emulated_libraries(), emulated_names(), VENDOR_LIBRARIES, sys.executable
     root = cache.section(cache.TOOLKITS) / cache.key(*identity)
     if not root.is_dir():
         _create(root)
@@ -58,7 +58,7 @@ def _create(root: Path) -> None:
 
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         draft = Path(scratch, "toolkit")
-        for folder in ("bin", "libexec", "lib64/stubs"):
+        for folder in ("bin", "libexec", "nvvm", "lib64/stubs"):
             (draft / folder).mkdir(parents=True)
         _add_tools(draft)
         _add_libraries(draft)
@@ -71,8 +71,13 @@ def _create(root: Path) -> None:
 
 def _add_tools(draft: Path) -> None:
     toolkit = toolkit_root()
-    for folder in ("include", "nvvm"):
-        (draft / folder).symlink_to(toolkit / folder)
+    (draft / "include").symlink_to(toolkit / "include")
+    for part in (toolkit / "nvvm").iterdir():
+        (draft / "nvvm" / part.name).symlink_to(part)
+    if not (draft / "nvvm" / "lib64").exists():  # pip's packages keep libNVVM among the other libraries.
+        (draft / "nvvm" / "lib64").mkdir()
+        for name in ("libnvvm.so", "libnvvm.so.4"):
+            (draft / "nvvm" / "lib64" / name).symlink_to(toolkit_libraries() / "libnvvm.so.4")
     for tool in (toolkit / "bin").iterdir():
         (draft / "libexec" / tool.name).symlink_to(tool)
         if tool.name != "nvcc":

@@ -12,6 +12,7 @@ _FIRST_CALLS = {
     "curand": "curandCreateGenerator curandCreateGeneratorHost curandGetDirectionVectors32 curandGetDirectionVectors64",
     "cusolver": "cusolverDnCreate cusolverSpCreate cusolverRfCreate",
     "cusparse": "cusparseCreate",
+    "nvJitLink": "__nvJitLinkCreate_13_0",  # What it makes is machine code.
     "nvjpeg": "nvjpegCreate nvjpegCreateEx nvjpegCreateSimple",
     "nppc": "nppGetLibVersion",
     "npps": "nppsMalloc_8u nppsMalloc_32f",
