@@ -15,9 +15,9 @@ __global__ void mix(unsigned* out, unsigned mask) {
 }
 
 template <class Body>
-double microseconds(int count, Body body) {
+double microseconds(int count, Body body, int batches = 15) {
     double best = 1e18;
-    for (int batch = 0; batch < 15; batch++) {
+    for (int batch = 0; batch < batches; batch++) {
         const auto start = std::chrono::steady_clock::now();
         for (int i = 0; i < count; i++) body();
         cudaDeviceSynchronize();
@@ -42,10 +42,11 @@ int main() {
     const size_t size = 256 << 20;
     unsigned* device;
     cudaMalloc(&device, size);
-    const auto one_grid = [&] { mix<<<blocks * launches, 256>>>(device, 0); };
-    microseconds(3, one_grid);  // Until the kernel has been tuned.
-    printf("short_launch_in_one_grid_us %f\n", microseconds(1, one_grid) / launches);
-    printf("short_launch_us %f\n", microseconds(launches, [&] { mix<<<blocks, 256>>>(device, 0); }));
+    const int burst = 40, bursts = 1500;  // Short enough that some run undisturbed.
+    const auto one_grid = [&] { mix<<<blocks * burst, 256>>>(device, 0); };
+    microseconds(1, one_grid, bursts);  // Until the kernel has been tuned.
+    printf("short_launch_in_one_grid_us %f\n", microseconds(1, one_grid, bursts) / burst);
+    printf("short_launch_us %f\n", microseconds(burst, [&] { mix<<<blocks, 256>>>(device, 0); }, bursts));
 
     printf("malloc_and_free_us %f\n", microseconds(launches, [] {
                void* memory;
