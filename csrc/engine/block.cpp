@@ -5,6 +5,7 @@
 
 #include "engine/address_map.h"
 #include "engine/float_mode.h"
+#include "engine/per_thread.h"
 #include "engine/services.h"
 
 namespace cudaemu::engine {
@@ -17,7 +18,7 @@ constexpr int kFreshByte = 0xCD;  // A GPU's shared memory is not conveniently z
 // A pointer outside every allocation, such as `array - 1` or an array's end, is probably meant for one nearby.
 constexpr int64_t kNearby[] = {-1, 16, 256, 4096, 65536};
 
-thread_local std::vector<std::unique_ptr<BlockState>> kept_blocks;
+using KeptBlocks = std::vector<std::unique_ptr<BlockState>>;
 
 abi::Window window_onto(const Region& region, bool writes) {
     if (writes && !region.writable) return {};
@@ -144,6 +145,7 @@ ThreadId BlockState::thread_id(uint64_t in_gang, uint32_t lane) const {
 }
 
 std::unique_ptr<BlockState> acquire_block() {
+    auto& kept_blocks = per_thread<KeptBlocks>();
     if (kept_blocks.empty()) return std::make_unique<BlockState>();
     std::unique_ptr<BlockState> block = std::move(kept_blocks.back());
     kept_blocks.pop_back();
@@ -151,6 +153,7 @@ std::unique_ptr<BlockState> acquire_block() {
 }
 
 void recycle(std::unique_ptr<BlockState> block) {
+    auto& kept_blocks = per_thread<KeptBlocks>();
     if (block && kept_blocks.size() < kKeptBlocks) kept_blocks.push_back(std::move(block));
 }
 

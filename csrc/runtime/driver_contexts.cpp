@@ -1,5 +1,7 @@
 #include "runtime/driver_contexts.h"
 
+#include "engine/per_thread.h"
+
 #include <map>
 #include <mutex>
 #include <vector>
@@ -15,7 +17,7 @@ struct Record {
 
 std::atomic<bool> initialised = false;
 std::mutex mutex;
-thread_local std::vector<Context*> below_current;
+std::vector<Context*>& below_current() { return engine::per_thread<std::vector<Context*>>(); }
 
 // Needs the lock.
 std::map<const void*, Record>& records() {
@@ -119,15 +121,15 @@ void reset_primary_context(int device) { end(primary_context(device)); }
 void push_context(const void* handle) {
     require(handle != nullptr);
     Context& context = known_context(handle);
-    if (bound_context()) below_current.push_back(bound_context());
+    if (bound_context()) below_current().push_back(bound_context());
     bind_context(&context);
 }
 
 Context* pop_context() {
     Context* popped = bound_context();
     require(popped != nullptr, cudaErrorDeviceUninitialized);
-    bind_context(below_current.empty() ? nullptr : below_current.back());
-    if (!below_current.empty()) below_current.pop_back();
+    bind_context(below_current().empty() ? nullptr : below_current().back());
+    if (!below_current().empty()) below_current().pop_back();
     return popped;
 }
 

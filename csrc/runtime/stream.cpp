@@ -1,10 +1,9 @@
 #include "runtime/stream.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <utility>
 
+#include "engine/per_thread.h"
 #include "runtime/capture.h"
 #include "runtime/context.h"
 #include "runtime/observer.h"
@@ -49,15 +48,7 @@ TaskPtr join(Context& context, std::span<Task* const> tasks) {
 }
 
 const std::shared_ptr<Stream>& per_thread_stream(Context& context) {
-    // Not a thread_local object, which the main thread would destroy before the program's own destructors run.
-    using Streams = std::vector<std::shared_ptr<Stream>>;
-    static const pthread_key_t key = [] {
-        pthread_key_t created;
-        pthread_key_create(&created, [](void* streams) { delete static_cast<Streams*>(streams); });
-        return created;
-    }();
-    if (pthread_getspecific(key) == nullptr) pthread_setspecific(key, new Streams);
-    Streams& streams = *static_cast<Streams*>(pthread_getspecific(key));
+    auto& streams = engine::per_thread<std::vector<std::shared_ptr<Stream>>>();
     for (const auto& stream : streams)
         if (stream->belongs_to(context)) return stream;
     return streams.emplace_back(std::make_shared<Stream>(context, 0, 0));

@@ -1,6 +1,7 @@
 import os
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,3 +87,11 @@ def test_a_bad_setting_is_named(scenario, variable):
     done = scenario("memory", **{variable: "0"})
     assert done.returncode != 0
     assert f"{variable} must be" in done.stderr
+
+
+def test_a_library_constructor_can_wait_for_a_kernel(cli, tmp_path):
+    library = tmp_path / "constructor.so"
+    built = cli("nvcc", "-shared", "-Xcompiler=-fPIC", Path(__file__).with_name("constructor.cu"), "-o", library)
+    assert built.returncode == 0, built.stderr
+    command = [sys.executable, "-c", "import ctypes, sys; ctypes.CDLL(sys.argv[1])", library]
+    assert subprocess.check_output(command, text=True, timeout=120) == "16384\n"
