@@ -8,14 +8,15 @@ copy has its own shapes: lanes that have never parted keep theirs through a join
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterator
 from functools import cache
 
 from cudaemu.compiler import shapes
 from cudaemu.compiler.abi import WARP_SIZE
-from cudaemu.compiler.effects import MEMORY_OPS, address_args
+from cudaemu.compiler.bets import Bet, early_values, place_bet, worth_betting_on
+from cudaemu.compiler.effects import address_args
 from cudaemu.compiler.shapes import Shape
-from cudaemu.compiler.ssa import BITS, Block, Graph, Value, backward_slice
+from cudaemu.compiler.ssa import BITS, Block, Graph, Value
 from cudaemu.compiler.variant import Variant
 
 FULL_WARP = (1 << WARP_SIZE) - 1
@@ -35,14 +36,18 @@ def _special_shape(name: str, variant: Variant) -> Shape | None:
 class Shapes:
     """The shape of every value, given the phis that take different inputs in different lanes."""
 
-    def __init__(self, graph: Graph, variant: Variant, fallback: Shapes | None = None) -> None:
+    def __init__(
+        self, graph: Graph, variant: Variant, fallback: Shapes | None = None, open_to_bets: Container[Value] = ()
+    ) -> None:
         self._variant = variant
         self._uniform = shapes.uniform(variant.lanes)
         self._fallback = fallback
         self._values = list(graph.values())
         self._position = {value: position for position, value in enumerate(self._values)}
-        self._users = fallback._users if fallback else graph.users()
+        self.users = fallback.users if fallback else graph.users()
         self._shapes: dict[Value, Shape | None] = {}
+        self._open_to_bets = open_to_bets
+        self.bets: dict[Value, Bet] = {}
         self.blended: set[Value] = set()
 
     def __getitem__(self, value: Value) -> Shape | None:
@@ -68,12 +73,29 @@ class Shapes:
                 shape = self._uniform
             elif shape is None and self._fallback:
                 shape = self._fallback[value]
+            if value in self._open_to_bets:
+                shape = self._improve(value, shape)
             if self._shapes.get(value, False) != shape:
                 self._shapes[value] = shape
-                for user in self._users.get(value, ()):
+                for user in self._dependents(value):
                     if (later := self._position[user]) not in queued:
                         queued.add(later)
                         heapq.heappush(pending, later)
+
+    def _dependents(self, value: Value) -> Iterator[Value]:
+        """A bet on a select looks through its condition, to what is compared."""
+        for user in self.users.get(value, ()):
+            yield user
+            if self._open_to_bets and user.type == "i1" and user.op != "phi" and self._shapes.get(user, 0) is None:
+                yield from self._dependents(user)
+
+    def _improve(self, value: Value, proven: Shape | None) -> Shape | None:
+        self.bets.pop(value, None)
+        bet = place_bet(value, self.__getitem__)
+        if bet and (proven is None or (bet.kind == "positive" and not proven.is_constant(value.bits))):
+            self.bets[value] = bet
+            return bet.shape
+        return proven
 
     def _infer(self, value: Value) -> Shape | None:
         if value.op == "phi":
@@ -142,13 +164,15 @@ class Divergence:
                 break
             self.masked.solve(blended - self.masked.blended)
 
-        # Only for addresses is it worth betting that lanes stay together, since a lost bet keeps them masked.
-        addresses = (arg for value in graph.values() if value.op in MEMORY_OPS for arg in address_args(value))
-        bets = blended & backward_slice(addresses, through_effects=False) if variant.optimised else set()
         self.whole = self.masked
-        if bets:
-            self.whole = Shapes(graph, variant, self.masked)
-            self.whole.solve(blended - bets)
+        self.early: set[Value] = set()
+        if variant.optimised and variant.lanes > 1:
+            # A lost bet keeps lanes masked, so only addresses are worth it. The first is that lanes stay together.
+            self.early, worthwhile = early_values(graph), worth_betting_on(graph)
+            self.whole = Shapes(graph, variant, self.masked, worthwhile & self.early if variant.bets else ())
+            self.whole.solve(blended - worthwhile)
+        elif variant.optimised:
+            self.early = early_values(graph)
 
     @staticmethod
     def splits(block: Block, copy: Shapes) -> bool:

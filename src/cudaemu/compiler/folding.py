@@ -106,6 +106,10 @@ def _fold_with_constant(op: str, type: str, a: Value, b: int) -> Value | None:
         return make("lshr", type, (a, constant(type, b.bit_length() - 1)))
     if op in ("add", "xor", "and") and a.op == op and a.args[1].op == "const":
         return make(op, type, (a.args[0], constant(type, EVALUATE[op](a.bits, a.args[1].detail, b))))
+    if op in ("lshr", "ashr") and a.op == "trunc" and (high := a.args[0]).op in ("lshr", "ashr"):
+        # The high half of a product, shifted further: a division by a constant.
+        if high.bits == 2 * a.bits and high.args[1].constant == a.bits and b < a.bits:
+            return make("trunc", type, (make(op, high.type, (high.args[0], constant(high.type, a.bits + b))),))
     if op == "lshr" and b == 32 and a.op == "join":
         return make("zext", type, (a.args[1],))
     return None

@@ -51,6 +51,11 @@ class Operand:
         return f"{self.type} {self.name}"
 
     @property
+    def is_invariant(self) -> bool:
+        """Whether it is the same throughout its function."""
+        return self.name[:2] not in ("%v", "%s")
+
+    @property
     def mangled(self) -> str:
         """The type as it is spelled in the name of an intrinsic."""
         element = _MANGLED.get(self.element, self.element)
@@ -167,6 +172,10 @@ class Builder:
             if (b == 0 and op in ("add", "sub", "shl", "lshr", "or")) or (b == 1 and op == "mul"):
                 return a
             b = literal(a.element, b, a.lanes)
+        elif b.name == "0" and op in ("add", "sub"):
+            return a
+        if a.name == "0" and op in ("add", "mul"):
+            return b if op == "add" else a
         if op in _MIN_MAX:
             return self.intrinsic(op, a, b)
         return self.pure(f"{op} {a.type} {a.name}, {b.name}", "i1" if op[1:4] == "cmp" else a.element, a.lanes)
@@ -408,11 +417,22 @@ class Builder:
         yield
         self.start(staying, shared)
 
+    def leave_unless(self, condition: Operand, label: str) -> None:
+        passed = self.new_label()
+        self.branch(condition, passed, label, likely=True)
+        self.start(passed, self.checkpoint())
+
+    @contextmanager
+    def aside(self, label: str) -> Iterator[None]:
+        """Emit the basic block `label`, which the `with` block must end, and then go on from here."""
+        self.jump(back := self.new_label())
+        shared = self.checkpoint()
+        self.start(label)
+        yield
+        self.start(back, shared)
+
     def require(self, condition: Operand, otherwise: Callable[[], None]) -> None:
         """Go on if `condition` holds. `otherwise` must end its basic block."""
-        failed, passed = self.new_label(), self.new_label()
-        self.branch(condition, passed, failed, likely=True)
-        shared = self.checkpoint()
-        self.start(failed)
-        otherwise()
-        self.start(passed, shared)
+        self.leave_unless(condition, failed := self.new_label())
+        with self.aside(failed):
+            otherwise()

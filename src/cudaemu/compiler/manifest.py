@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from cudaemu.compiler.layout import parameter_offsets
-
 from cudaemu.compiler import wire
+from cudaemu.compiler.layout import parameter_offsets
 from cudaemu.compiler.program import Program
 from cudaemu.ptx.errors import InvalidPtx
 from cudaemu.ptx.scanner import quote

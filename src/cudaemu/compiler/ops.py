@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from cudaemu.compiler.folding import constant, make
 from cudaemu.compiler.ssa import BITS, FLOATS, Value
@@ -123,6 +123,16 @@ def native(emit: Callable[..., Operand], type: str, *args: Value) -> Value:
     The operands are all scalars, or all vectors of one length. Values with an equal `emit` and operands are merged.
     """
     return make("native", type, args, emit)
+
+
+class Macro(NamedTuple):
+    name: str
+    expand: Callable[..., Value]
+
+
+def macro(name: str, expand: Callable[..., Value], *args: Value) -> Value:
+    """`expand(name, *args)`, kept whole until emission so that shape analysis can take it for LLVM's `name`."""
+    return make("macro", args[0].type, args, Macro(name, expand))
 
 
 def special(name: str, type: str = "i32") -> Value:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 
 from cudaemu.compiler.abi import WARP_SIZE
 from cudaemu.compiler.analysis import FULL_WARP, PER_THREAD, Divergence, Shapes
+from cudaemu.compiler.coalescing import share_frame_slots
 from cudaemu.compiler.effects import MEMORY_OPS, address_args, is_block_barrier
 from cudaemu.compiler.graphs import members
 from cudaemu.compiler.shapes import Shape
-from cudaemu.compiler.ssa import Block, Graph, Site, Value
+from cudaemu.compiler.ssa import Block, Graph, Site, Value, backward_slice
 from cudaemu.compiler.traits import Traits
 from cudaemu.compiler.variant import Variant
 
@@ -31,11 +32,14 @@ class Plan(Divergence):
         self.whole_blocks: set[Block] = set()
         self.masked_blocks: set[Block] = set()  # Those whose body is emitted,
         self.masked_entries: dict[Block, int] = {}  # and those that the masked copy comes to at all.
+        self.groups = _group_accesses(graph)
+        self.guards = {block: guards for block in graph.blocks if (guards := self._find_guards(block))}
+        self.hoisted = {value for block in self.guards for value in self._needed_by_guards(block)}
+        self._guarded_loops = {loop.header for loop in graph.loops if any(block in loop for block in self.guards)}
         self._find_reachable_copies()
         self.in_frame = self._find_values_that_outlive_a_stop()
-        self.sharing: dict[Value, Value] = {}
-        self.used = {*graph.users(), *(block.condition for block in graph.blocks)}
-        self.groups = _group_accesses(graph)
+        self.sharing = share_frame_slots(self)
+        self.used = {*self.masked.users, *(block.condition for block in graph.blocks)}
 
     def shapes(self, whole: bool) -> Shapes:
         return self.whole if whole else self.masked
@@ -162,6 +166,27 @@ class Plan(Divergence):
         """The block's frontier, less the places where lanes only wait to exit."""
         return self.frontiers[block.index] & ~self._exits
 
+    def _find_guards(self, block: Block) -> list[Value]:
+        """The bets, and the first accesses of groups, that the whole copy tests at its top.
+
+        What follows is then free of checks and their slow paths.
+        """
+
+        def is_at_hand(value: Value) -> bool:
+            return bool(self.whole[value]) and (value in self.early or value.block is not block or value.op == "phi")
+
+        def is_testable(access: Value) -> bool:
+            is_first = access.detail.space in ("global", "generic") and self.groups[access][0] is access
+            return is_first and all(map(is_at_hand, address_args(access)))
+
+        if not self.variant.optimised or self.variant.checked:
+            return []
+        return [v for v in block.body if v in self.whole.bets or (v.op in ("load", "store") and is_testable(v))]
+
+    def _needed_by_guards(self, block: Block) -> set[Value]:
+        roots = (arg for value in self.guards[block] for arg in (address_args(value) if value.site else value.args))
+        return {value for value in backward_slice(roots, within=block) if value.block is block and value.op != "phi"}
+
     def reshaped(self, block: Block) -> list[Value]:
         """The live values that must be tested before the whole copy can take over at `block`."""
         if self.whole is self.masked:
@@ -170,10 +195,14 @@ class Plan(Divergence):
 
     def tries_whole(self, block: Block) -> bool:
         """Whether the masked copy looks, on reaching this block, for all the lanes being there."""
-        after_stop = any(value.op in ("barrier", "warp") for source in block.predecessors for value in source.body)
+        near_stop = any(value.op == "barrier" for value in block.body) or any(
+            value.op in ("barrier", "warp") for source in block.predecessors for value in source.body
+        )
+        # Within a loop that would give the whole copy's loop a second entry, so it waits for the header.
+        after_guard = any(s in self.guards and (s.loop is None or block not in s.loop) for s in block.predecessors)
         return (
             self.variant.optimised
-            and (block in self.joins or after_stop)
+            and (block in self.joins or near_stop or after_guard or block in self._guarded_loops)
             and not (self.others_matter(block) or self._exits >> block.index & 1 or self.needs_masks(block))
             and all(probe_lanes(self.whole[value]) is not None for value in self.reshaped(block))
         )
@@ -223,10 +252,13 @@ class Plan(Divergence):
                 if block in entries:
                     if self.tries_whole(block):
                         reach_whole(block)
-                    if not self.surely_whole(block):
-                        self.masked_blocks.add(block)
-                        stops = any(self.may_stop(value, whole=False) for value in block.body if value.site)
-                        leave_masked(block, SOME_MISSING if stops else entries[block], may_stop=True)
+                if block in self.whole_blocks and block in self.guards:
+                    self.masked_blocks.add(block)
+                if block in entries and not self.surely_whole(block):
+                    self.masked_blocks.add(block)
+                if block in self.masked_blocks:
+                    stops = any(self.may_stop(value, whole=False) for value in block.body if value.site)
+                    leave_masked(block, SOME_MISSING if stops else entries.get(block, ALL_ACCOUNTED_FOR), may_stop=True)
                 if block in self.whole_blocks:
                     together, may_part = self.outcomes(block)
                     for successor in together:

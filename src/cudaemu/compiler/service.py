@@ -12,11 +12,10 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 
-from cudaemu.compiler.layout import static_shared_size
-
 from cudaemu import cache
 from cudaemu.binary.errors import InvalidImage, NoPtx
 from cudaemu.compiler import wire
+from cudaemu.compiler.layout import static_shared_size
 from cudaemu.compiler.manifest import manifest
 from cudaemu.compiler.program import Program
 from cudaemu.progress import progress

@@ -155,13 +155,15 @@ class Graph:
                     break
 
 
-def backward_slice(roots: Iterable[Value], through_effects: bool = True) -> set[Value]:
+def backward_slice(roots: Iterable[Value], through_effects: bool = True, within: Block | None = None) -> set[Value]:
     """The roots, and every value that they are computed from."""
     found = set(roots)
     pending = list(found)
     while pending:
         value = pending.pop()
-        if through_effects or value.site is None:
+        if (through_effects or value.site is None) and (
+            within is None or (value.block is within and value.op != "phi")
+        ):
             for arg in value.args:
                 if arg not in found:
                     found.add(arg)

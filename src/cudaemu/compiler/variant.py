@@ -8,6 +8,7 @@ A variant is written as words with dashes between: a tier, then any of the other
     w64           The gang width: a power of two, up to 256.
     across        A gang is one row of several neighbouring blocks, not several rows of one.
     prefetch      Fetch ahead of contiguous accesses.
+    plain         Make no bets on the shapes of addresses.
     avx2, arm     Compile for that target instead of this machine.
 """
 
@@ -40,6 +41,7 @@ class Variant:
     lanes: int = WARP_SIZE
     across: bool = False
     prefetch: bool = False
+    bets: bool = True
     target: str = ""
 
     @classmethod
@@ -52,6 +54,8 @@ class Variant:
                 variant = replace(variant, target=word)
             elif word == "across":
                 variant = replace(variant, across=True)
+            elif word == "plain":
+                variant = replace(variant, bets=False)
             elif word == "prefetch":
                 variant = replace(variant, prefetch=True)
             elif word[:1] == "w" and word[1:] in {str(1 << power) for power in range(9)}:
@@ -64,7 +68,7 @@ class Variant:
 
     def __str__(self) -> str:
         words = [self.tier, "x".join(map(str, self.block)), f"w{self.lanes}", "across" * self.across]
-        return "-".join(filter(None, [*words, "prefetch" * self.prefetch, self.target]))
+        return "-".join(filter(None, [*words, "prefetch" * self.prefetch, "plain" * (not self.bets), self.target]))
 
     @property
     def optimised(self) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from dataclasses import field as dataclass_field
 from functools import cache
 from typing import NamedTuple
 
@@ -37,6 +38,13 @@ class Window(NamedTuple):
 
     def pointer(self, ir: Builder, address: Operand) -> Operand:
         return ir.cast("inttoptr", ir.binary("add", address, self.to_host), "ptr")
+
+    def clipped(self, ir: Builder, address: Operand, start: int, end: int) -> Window:
+        """The part from `address + start` up to `address + end`."""
+        before = ir.binary("sub", address, self.low)
+        skipped = ir.binary("smax", ir.binary("add", before, start), 0)
+        kept = ir.binary("smin", ir.binary("smax", ir.binary("add", before, end), 0), self.size)
+        return Window(ir.binary("add", self.low, skipped), ir.intrinsic("usub.sat", kept, skipped), self.to_host)
 
 
 def window_of(gang: Gang, access: Value) -> Window:
@@ -117,33 +125,37 @@ class Address:
         if offsets.divisor % size or max(reach) >= FAR or any(abs(index.scale) >= 1 << 30 for index in indices):
             return None
 
-        affine = Affine(literal("i64", 0), offsets, {}, [])
+        zero = literal("i64", 0)
+        affine = Affine(zero, zero, offsets, {})
         for position, (term, index) in enumerate(zip(self.terms, indices, strict=True)):
-            base = ir.resize(term.base, "i64", index.signed)
+            assert term.shape
+            bits, base = BITS[term.base.element], ir.resize(term.base, "i64", index.signed)
             coefficients = {s: ir.resize(c, "i64", signed=True) for s, c in term.coefficients().items()}
-            if term.base.element == "i64":
+            if bits == 64:
                 affine.guards += [_within(ir, coefficient, -FAR, 2 * FAR) for coefficient in coefficients.values()]
-            elif position:  # Shared and local addresses wrap harmlessly: what passes the bounds check did not.
-                affine.guards += self._no_wrap(term, index, base, coefficients)
+            # Shared and local addresses wrap harmlessly: what passes the bounds check did not.
+            elif position and not (term.is_uniform or term.shape.fits_below(min(term.shape.known, bits - 1))):
+                if len(indices) == 2 and index.scale > 0 and self.terms[0].is_uniform and affine.moving.name == "0":
+                    least = -(1 << bits - 1) if index.signed else 0
+                    affine.reach = (least * index.scale, (least + (1 << bits) - 1) * index.scale)
+                else:
+                    own = Affine(zero, base, term.shape.offsets, coefficients)
+                    affine.guards.append(own.fits(self.gang, bits, index.signed))
             base = ir.binary("mul", base, index.scale)
-            affine.base = ir.binary("add", affine.base, base) if position else base
+            if base.is_invariant:
+                affine.fixed = ir.binary("add", affine.fixed, base)
+            else:
+                affine.moving = ir.binary("add", affine.moving, base)
+            if index.scale % size and (1 << term.shape.known < size or term.shape.residue % size):
+                affine.may_misalign.append(base)
             for stride, coefficient in coefficients.items():
                 coefficient = ir.binary("mul", coefficient, index.scale)
-                earlier = affine.strides.get(stride)
-                affine.strides[stride] = ir.binary("add", earlier, coefficient) if earlier else coefficient
+                affine.strides[stride] = ir.binary("add", affine.strides.get(stride, zero), coefficient)
+                affine.may_misalign += [coefficient] * bool(index.scale % size)
                 if abs(index.scale) > FAR >> 32:
                     affine.guards.append(_within(ir, coefficient, -FAR, 2 * FAR))
+        affine.anchor = self.terms[0].base
         return affine
-
-    def _no_wrap(self, term: Lanes, index: Index, base: Operand, strides: dict[Pattern, Operand]) -> list[Operand]:
-        """The condition, if one is needed, for extending an index to be the same as extending its base."""
-        ir, bits, shape = self.gang.ir, BITS[term.base.element], term.shape
-        assert shape
-        if shape.is_uniform or shape.fits_below(min(shape.known, bits - 1)):
-            return []
-        start, length = Affine(base, shape.offsets, strides, []).extent(self.gang, 0, 1)
-        lowest = literal("i64", -(1 << bits - 1) if index.signed else 0)
-        return [Window(lowest, literal("i64", 1 << bits), lowest).holds(ir, base, start, length)]
 
 
 def _form(term: Lanes) -> object:
@@ -170,18 +182,23 @@ def _places(offsets: Pattern, strides: tuple[Pattern, ...], element_size: int, u
 
 
 @cache
-def _range(pattern: Pattern, used: int) -> tuple[int, int]:
+def lane_range(pattern: Pattern, used: int) -> tuple[int, int]:
     return min(pattern.values[:used]), max(pattern.values[:used])
 
 
 @dataclass
 class Affine:
-    """`base + offsets[lane] + sum(coefficient * stride[lane])`, in i64, provided that the guards hold."""
+    """`fixed + moving + offsets[lane] + sum(coefficient * stride[lane])`, in i64, provided that the guards hold."""
 
-    base: Operand
+    fixed: Operand  # The part that is the same for the whole launch.
+    moving: Operand
     offsets: Pattern
     strides: dict[Pattern, Operand]
-    guards: list[Operand]
+    guards: list[Operand] = dataclass_field(default_factory=list)
+    may_misalign: list[Operand] = dataclass_field(default_factory=list)
+    # How far from `anchor` the one index can reach. Within that it has not wrapped, so that needs no test of its own.
+    reach: tuple[int, int] | None = None
+    anchor: Operand | None = None
 
     def places(self, gang: Gang, element_size: int) -> tuple[Place, ...]:
         return _places(self.offsets, tuple(self.strides), element_size, gang.variant.used_lanes)
@@ -189,22 +206,31 @@ class Affine:
     def extent(self, gang: Gang, first: int, end: int) -> tuple[Operand, Operand]:
         """Where the bytes start, from the base, and how many there are, if each lane takes `first` up to `end`."""
         ir, used = gang.ir, gang.variant.used_lanes
-        low, high = _range(self.offsets, used)
+        low, high = lane_range(self.offsets, used)
         start, length = literal("i64", low + first), literal("i64", high - low + end - first)
         for stride, coefficient in self.strides.items():
-            ends = [ir.binary("mul", coefficient, step) for step in _range(stride, used)]
+            ends = [ir.binary("mul", coefficient, step) for step in lane_range(stride, used)]
             least = ir.binary("smin", *ends)
             start = ir.binary("add", start, least)
             length = ir.binary("add", length, ir.binary("sub", ir.binary("smax", *ends), least))
         return start, length
 
-    def is_good(self, gang: Gang, window: Window, offsets: tuple[int, int], size: int) -> Operand:
-        """Whether every lane, active or not, may access `size` bytes at each offset from the first to the last."""
-        ir = gang.ir
-        conditions = [window.holds(ir, self.base, *self.extent(gang, offsets[0], offsets[1] + size)), *self.guards]
-        for scalar in (self.base, *self.strides.values()) if size > 1 else ():
-            conditions.append(ir.binary("icmp eq", ir.binary("and", scalar, size - 1), 0))
-        return ir.all_of(*conditions)
+    def fits(self, gang: Gang, bits: int, signed: bool) -> Operand:
+        """Whether every lane is within the range of an integer type."""
+        lowest = literal("i64", -(1 << bits - 1) if signed else 0)
+        return Window(lowest, literal("i64", 1 << bits), lowest).holds(gang.ir, self.moving, *self.extent(gang, 0, 1))
+
+    def conditions(self, gang: Gang, window: Window, offsets: tuple[int, int], size: int) -> list[Operand]:
+        """For every lane, active or not, to access `size` bytes at each offset from the first to the last."""
+        ir, (first, end) = gang.ir, (offsets[0], offsets[1] + size)
+        if self.reach and self.anchor:
+            window = window.clipped(ir, self.anchor, self.reach[0] + first, self.reach[1] + end)
+        start, length = self.extent(gang, first, end)
+        aligned = [ir.binary("icmp eq", ir.binary("and", part, size - 1), 0) for part in self.may_misalign]
+        return [window.holds(ir, self.moving, ir.binary("add", start, self.fixed), length), *self.guards, *aligned]
+
+    def pointer(self, ir: Builder, window: Window) -> Operand:
+        return ir.offset(window.pointer(ir, self.fixed), self.moving)
 
     def locate(self, ir: Builder, pointer: Operand, row: Row) -> Operand:
         for steps, coefficient in zip(row, self.strides.values(), strict=True):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from cudaemu.compiler.effects import is_block_barrier
 from cudaemu.compiler.emit import meetings
@@ -43,13 +43,14 @@ class Body:
             "fail": self._fail,
         }
 
-    def emit(self) -> None:
+    def emit(self, leaving_out: Container[Value] = ()) -> None:
         gang = self._gang
         for value in gang.block.body:
             if value.op == "part":
                 gang.put(value, self._parts[value.args[0]][value.detail])
             elif value.site is None:
-                gang.compute(value)
+                if value not in leaving_out:
+                    gang.compute(value)
             elif isinstance(result := self._effects[value.op](value), list):
                 self._parts[value] = result
             elif result:

@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from functools import partial, reduce
 
 from cudaemu.compiler.abi import CONSTANTS
+from cudaemu.compiler.bets import is_decidable
 from cudaemu.compiler.emit.body import Body
 from cudaemu.compiler.emit.gang import Gang
+from cudaemu.compiler.emit.guards import settle_bet, verdict
 from cudaemu.compiler.emit.lanes import Lanes, reshape, to_vector
+from cudaemu.compiler.emit.memory import check_early
 from cudaemu.compiler.emit.services import BLOCK, call_service, field_at, setting
 from cudaemu.compiler.graphs import members
 from cudaemu.compiler.llvm import Operand, literal
@@ -36,9 +39,14 @@ class Flow:
             if block in self._plan.whole_blocks:
                 self._ir.start(f"whole.{block.index}")
                 self._gang.enter(block, None)
-                self.body.emit()
-                self._leave_whole(block)
+                if block in self._plan.guards:
+                    self._guard(block)
+                undecided = self._undecided(block)
+                self.body.emit(leaving_out=undecided)
+                self._leave_whole(block, undecided)
             if block in self._plan.masked_entries:
+                self._enter_masked(block)
+            if block in self._plan.masked_blocks:
                 self._emit_masked(block)
 
     def begin(self, lanes: Operand | None) -> None:
@@ -51,7 +59,50 @@ class Flow:
 
     # The whole copy.
 
-    def _leave_whole(self, block: Block) -> None:
+    def _guard(self, block: Block) -> None:
+        """Test the block's bets and addresses. If one fails, the masked copy runs instead."""
+        gang, ir, plan = self._gang, self._ir, self._plan
+        guards, failed = plan.guards[block], ir.new_label("unguarded")
+        for value in block.body:
+            if value in plan.whole.bets:
+                conditions = [settle_bet(gang, value, plan.whole.bets[value])]
+            elif value.site:
+                conditions = check_early(gang, value) if value in guards else []
+            else:
+                conditions = []
+                if value in plan.hoisted:
+                    gang.compute(value)
+            for condition in conditions:
+                ir.leave_unless(condition, failed)
+        with ir.aside(failed), gang.tentatively(afresh=True):
+            self._convert(plan.live_in[block.index])
+            ir.store(self._mask_slot(block.index), gang.all_lanes)
+            self._clear(plan.frontiers[block.index], plan.live_in[block.index])
+            ir.jump(f"body.{block.index}")
+
+    def _convert(self, values: int) -> None:
+        """Move values from their homes in the whole copy to those in the masked one."""
+        plan = self._plan
+        for value in plan.values_in(values):
+            if plan.whole[value] != plan.masked[value]:
+                self._storage.store(value, reshape(self._ir, self._gang.get(value), plan.masked[value]), None)
+
+    def _undecided(self, block: Block) -> list[Value]:
+        """The vectors that only the block's branch needs, if scalars can usually decide it instead."""
+        plan, condition = self._plan, block.condition
+        if not (condition and condition.block is block and not plan.whole[condition]):
+            return []
+        if not is_decidable(condition, plan.whole.__getitem__):
+            return []
+        found: list[Value] = []
+        for value in reversed(block.body):
+            users = plan.whole.users.get(value, [])
+            if (value is condition or (users and value.type == "i1")) and not (value.site or plan.whole[value]):
+                if all(user in found for user in users) and not plan.bit.get(value):
+                    found.append(value)
+        return found[::-1]
+
+    def _leave_whole(self, block: Block, undecided: list[Value]) -> None:
         gang, ir = self._gang, self._ir
         together, may_part = self._plan.outcomes(block)
         if block.condition is None or (len(together) == 1 and not may_part):
@@ -62,9 +113,15 @@ class Flow:
         elif not may_part:
             self._branch(gang.get(block.condition).base, block)
         else:
+            if undecided:
+                for agreed, successor in zip(verdict(gang, block.condition), together, strict=True):
+                    with self._side_exit(agreed):
+                        self._take_edge(successor)
+                for value in undecided:
+                    gang.compute(value)
             taken = gang.only_active(gang.vector(block.condition))
             not_taken = gang.only_active(ir.binary("xor", taken, 1))
-            for others, successor in zip((not_taken, taken), together, strict=False):
+            for others, successor in zip((not_taken, taken), () if undecided else together, strict=False):
                 with self._side_exit(ir.none(others)):
                     self._take_edge(successor)
             self._part(block, taken, not_taken)
@@ -103,7 +160,9 @@ class Flow:
 
     def _incoming(self, target: Block, whole: bool) -> list[tuple[Value, Lanes]]:
         gang, shapes = self._gang, self._plan.shapes(whole)
-        return [(phi, reshape(self._ir, gang.get(arg), shapes[phi])) for phi, arg in target.incoming(gang.block)]
+        home = self._plan.sharing.get
+        moves = [(phi, arg) for phi, arg in target.incoming(gang.block) if home(phi, phi) is not home(arg)]
+        return [(phi, reshape(self._ir, gang.get(arg), shapes[phi])) for phi, arg in moves]
 
     def _heed_stop_request(self, latch: Block) -> None:
         gang, ir = self._gang, self._ir
@@ -129,9 +188,7 @@ class Flow:
         for target in edges:
             through |= plan.live_in[target.index] & ~plan.set_of(target.phis)
         if gang.whole:
-            for value in plan.values_in(through):
-                if plan.whole[value] != plan.masked[value]:
-                    self._storage.store(value, reshape(ir, gang.get(value), plan.masked[value]), None)
+            self._convert(through)
         for target, (phi, lanes) in copies:
             mask = None if gang.whole and len(edges) == 1 else edges[target]
             self._storage.store(phi, lanes, mask, blend=bool(waiting >> target.index & 1))
@@ -169,7 +226,7 @@ class Flow:
         else:
             self._ir.jump(DONE)
 
-    def _emit_masked(self, block: Block) -> None:
+    def _enter_masked(self, block: Block) -> None:
         gang, ir, plan = self._gang, self._ir, self._plan
         ir.start(f"test.{block.index}")
         if plan.surely_whole(block):
@@ -185,6 +242,12 @@ class Flow:
         gang.enter(block, self._waiting_at(block.index))
         if plan.tries_whole(block):
             self._try_whole(block)
+        ir.jump(f"body.{block.index}")
+
+    def _emit_masked(self, block: Block) -> None:
+        gang, ir, plan = self._gang, self._ir, self._plan
+        ir.start(f"body.{block.index}")
+        gang.enter(block, self._waiting_at(block.index))
         self.body.emit()
         if not block.successors:
             self._skip(block)

@@ -47,9 +47,9 @@ class Gang:
         self.checked: dict[object, object] = {}  # What the memory accesses so far have established.
 
     @contextmanager
-    def tentatively(self) -> Iterator[None]:
-        """Forget, afterwards, what is fetched on a side path."""
-        before = dict(self._at_hand)
+    def tentatively(self, afresh: bool = False) -> Iterator[None]:
+        """Forget, afterwards, what is fetched on a side path. With `afresh`, nothing is at hand there."""
+        before, self._at_hand = self._at_hand, {} if afresh else dict(self._at_hand)
         yield
         self._at_hand = before
 
@@ -76,6 +76,8 @@ class Gang:
 
     def compute(self, value: Value) -> None:
         ir, shape = self.ir, self.shapes[value]
+        if value in self._at_hand:
+            return
         if value in self.plan.invariant:
             if value not in self._invariants:
                 with ir.prologue():

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cudaemu.compiler.llvm import Builder, Operand, literal, literals
 from cudaemu.compiler.plan import probe_lanes
-from cudaemu.compiler.shapes import Pattern, Shape, reduced
+from cudaemu.compiler.shapes import Pattern, Shape, reduced, uniform
 from cudaemu.compiler.ssa import BITS, Value
 
 _CASTS = frozenset({"zext", "sext", "trunc", "bitcast", "fpext", "fptrunc", "sitofp", "uitofp", "fptosi", "fptoui"})
@@ -106,6 +106,8 @@ def evaluate(ir: Builder, expression: Value, leaves: dict[Value, Operand], lanes
 
 def compute(ir: Builder, value: Value, args: Sequence[Lanes], shape: Shape | None) -> Lanes:
     """A pure operation whose result has `shape`."""
+    if value.op == "macro":
+        return reshape(ir, _expand(ir, value, args), shape)
     if shape is None or any(arg.shape is None for arg in args) or (shape.strides and value.op not in _LINEAR):
         operands = [to_vector(ir, arg) for arg in args]
         if value.op == "select" and args[0].is_uniform:
@@ -113,6 +115,23 @@ def compute(ir: Builder, value: Value, args: Sequence[Lanes], shape: Shape | Non
         return reshape(ir, varying(apply(ir, value, operands)), shape)
     base = apply(ir, value, [arg.base for arg in args])
     return Lanes(shape, (base, *(_coefficient(ir, value, args, stride) for stride in shape.strides)))
+
+
+def _expand(ir: Builder, macro: Value, args: Sequence[Lanes]) -> Lanes:
+    """What depends only on uniform operands stays scalar."""
+    leaves = [Value("operand", arg.type) for arg in macro.args]
+    known = dict(zip(leaves, args, strict=True))
+    same = uniform(args[0].base.lanes or len(args[0].shape.offsets.values if args[0].shape else ()))
+
+    def visit(value: Value) -> Lanes:
+        if value.op == "const":
+            return Lanes(same, (literal(value.type, value.detail),))
+        if value not in known:
+            operands = [visit(arg) for arg in value.args]
+            known[value] = compute(ir, value, operands, same if all(arg.is_uniform for arg in operands) else None)
+        return known[value]
+
+    return visit(macro.detail.expand(macro.detail.name, *leaves))
 
 
 def _coefficient(ir: Builder, value: Value, args: Sequence[Lanes], stride: Pattern) -> Operand:

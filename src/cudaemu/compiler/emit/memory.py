@@ -68,23 +68,39 @@ def _is_one_place(address: Address) -> bool:
     return address.access.space != "generic" or address.access.origin is not None or address.gang.lanes == 1
 
 
+def _test_group(address: Address, affine: Affine) -> tuple[list[Operand], Operand]:
+    """The conditions for all the accesses of this one's group to be good, and the pointer that they start from."""
+    gang, window = address.gang, window_of(address.gang, address.value)
+    offsets = [member.detail.offset for member in gang.plan.groups[address.value]]
+    conditions = affine.conditions(gang, window, (min(offsets), max(offsets)), address.access.size)
+    return conditions, affine.pointer(gang.ir, window)
+
+
+def check_early(gang: Gang, first: Value) -> list[Operand]:
+    """The conditions for a group to need no further check. The caller leaves the block unless they hold."""
+    address = Address(gang, first)
+    affine = address.affine()
+    if affine is None:
+        return []
+    conditions, pointer = _test_group(address, affine)
+    gang.checked[first] = Checked(None, pointer)
+    return conditions
+
+
 def _check(address: Address, affine: Affine) -> Checked:
     """Check the first access of a group for all of it."""
-    gang, access = address.gang, address.access
-    members = gang.plan.groups[address.value]
+    gang, ir, members = address.gang, address.gang.ir, address.gang.plan.groups[address.value]
     known = gang.checked.get(members[0])
     if isinstance(known, Checked):
         return known
-    extremes = min(members, key=lambda v: v.detail.offset), max(members, key=lambda v: v.detail.offset)
-    ir, window = gang.ir, window_of(gang, address.value)
-    good = affine.is_good(gang, window, (extremes[0].detail.offset, extremes[1].detail.offset), access.size)
-    checked = Checked(good, window.pointer(ir, affine.base))
-    if access.space == "shared" and not affine.strides and _near(affine):
+    conditions, pointer = _test_group(address, affine)
+    good: Operand | None = ir.all_of(*conditions)
+    if good and address.access.space == "shared" and not affine.strides and _near(affine):
         with ir.unless(good):
-            for member in dict.fromkeys(extremes):
-                _verify_shared(address.like(member))
-        checked = checked._replace(good=None)
-    gang.checked[members[0]] = checked
+            for extreme in (min, max)[: len(members)]:
+                _verify_shared(address.like(extreme(members, key=lambda member: member.detail.offset)))
+        good = None
+    gang.checked[members[0]] = checked = Checked(good, pointer)
     return checked
 
 
@@ -216,6 +232,8 @@ def _scattered(address: Address, parts: list[Operand]) -> Attempt:
     ir = gang.ir
 
     def gather() -> list[Operand]:
+        if gang.whole and access.size == access.element_size == 4 and ir.target.vector_bits == 512:
+            return [ir.load_masked(where.at(ir, where.index), access.type, gang.active)]
         index = gang.spill("index", where.index)
 
         def load(lane: Operand) -> list[Operand]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from cudaemu.compiler import ops
+from cudaemu.compiler.folding import make
 from cudaemu.compiler.folding import signed as signed_bits
 from cudaemu.compiler.instructions.deferred import Deferred
 from cudaemu.compiler.instructions.operation import Operation
@@ -125,9 +126,15 @@ def _divide_wide(a: Value, b: Value) -> Value:
 
 @Deferred
 def _divide(_: Target, a: Value, b: Value, signed: bool, remainder: bool) -> Value:
-    """No vector unit divides integers, so this goes through doubles. On an H100, dividing by zero gives all ones."""
+    name = ("s" if signed else "u") + ("rem" if remainder else "div")
     if b.constant is not None and signed_bits(b.constant, b.bits) not in (0, -1):
-        return ((ops.udiv, ops.urem), (ops.sdiv, ops.srem))[signed][remainder](a, b)
+        return make(name, a.type, (a, b))
+    return ops.macro(name, _divide_by_any, a, b)
+
+
+def _divide_by_any(name: str, a: Value, b: Value) -> Value:
+    """No vector unit divides integers, so this goes through doubles. On an H100, dividing by zero gives all ones."""
+    signed, remainder = name[0] == "s", name.endswith("rem")
     if a.bits < 64:
         quotient = _divide_narrow(a, b, signed)
     elif signed:

@@ -13,10 +13,11 @@ ZERO = constant("i32", 0)
 
 
 def _barrier(op: Operation, kind: str, number: Value = ZERO, threads: Value = ZERO, flag: Value = ZERO) -> Value:
+    op.scope.cursor.enter(Block())
     result = op.effect(
         "barrier", "i32", (number, threads, flag), Meeting(kind, op.opcode == "bar" or op.has("aligned"))
     )
-    op.scope.cursor.enter(Block())  # Lanes that were apart may be together again.
+    op.scope.cursor.enter(Block())  # Before it and after, lanes that were apart may be together again.
     return result
 
 

@@ -8,7 +8,7 @@ from cudaemu.compiler.passes.structure import order_blocks, remove_predecessor
 from cudaemu.compiler.ssa import Block, Graph
 
 MAX_ARM_LENGTH = 12
-_COSTLY = frozenset({"udiv", "sdiv", "urem", "srem", "fdiv"})
+_COSTLY = frozenset({"udiv", "sdiv", "urem", "srem", "fdiv", "macro"})
 
 
 def flatten_branches(graph: Graph) -> None:

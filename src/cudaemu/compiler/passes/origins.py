@@ -22,7 +22,7 @@ class Fact(NamedTuple):
     origin: Origin | None = None
 
 
-_NUMBERS = frozenset({"zext", "sext", "mul", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"})
+_NUMBERS = frozenset({"zext", "sext", "mul", "shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem", "macro"})
 _SPACE_ORIGINS = {"shared": Origin("shared", 0), "local": Origin("local", 0), "param": Origin("parameters", 0)}
 
 

@@ -96,7 +96,12 @@ def merge_blocks(graph: Graph) -> bool:
     for block in graph.blocks:
         while block not in merged and len(block.successors) == 1:
             following = block.successors[0]
-            if len(following.predecessors) > 1 or following in latches or _ends_in_barrier(block):
+            if (
+                len(following.predecessors) > 1
+                or following in latches
+                or _has_barrier(block)
+                or _has_barrier(following)
+            ):
                 break
             replacements |= {phi: phi.args[0] for phi in following.phis}
             for value in following.body:
@@ -111,8 +116,9 @@ def merge_blocks(graph: Graph) -> bool:
     return bool(merged)
 
 
-def _ends_in_barrier(block: Block) -> bool:
-    return next((value.op for value in reversed(block.body) if value.site), "") == "barrier"
+def _has_barrier(block: Block) -> bool:
+    """Nothing but its operands comes before a barrier."""
+    return next((value.op for value in block.body if value.site), "") == "barrier"
 
 
 def retype_phis(graph: Graph) -> None:
