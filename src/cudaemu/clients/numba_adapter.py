@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from typing import Any
 
@@ -23,8 +24,13 @@ def adapt() -> None:
 
     @functools.wraps(compile_kernel)
     def compile_with_lines(*arguments: Any, **options: Any) -> None:
-        """So that a fault names the Python line. A debug build has them already."""
-        compile_kernel(*arguments, **options | {"lineinfo": options.get("lineinfo") or not options.get("debug")})
+        """So that a fault names the Python line."""
+        if not (options.get("lineinfo") or options.get("debug")):
+            # Numba cannot describe every type. An error of the kernel's own is raised by the second attempt.
+            with contextlib.suppress(Exception):
+                compile_kernel(*arguments, **options | {"lineinfo": True})
+                return
+        compile_kernel(*arguments, **options)
 
     dispatcher._Kernel.__init__ = compile_with_lines
 
