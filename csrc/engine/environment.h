@@ -87,6 +87,9 @@ class DeviceThread {
     virtual void read(uint64_t address, void* to, size_t size) = 0;
     virtual void write(uint64_t address, const void* from, size_t size) = 0;
 
+    // The host memory behind global or shared bytes, for atomic changes, with the checks of a store.
+    virtual std::byte* update(uint64_t address, size_t size) = 0;
+
     // Throws a Fault: "cudaemu: `label`: `what`", then the kernel, source line, block and thread.
     [[noreturn]] virtual void fail(FaultKind kind, std::string_view label, std::string_view what) = 0;
 

@@ -27,6 +27,15 @@ class CallingThread final : public DeviceThread {
         });
     }
 
+    std::byte* update(uint64_t address, size_t size) override {
+        std::byte* start = nullptr;
+        in_pieces(address, size, true, [&](std::byte* host, size_t, size_t piece) {
+            if (piece == size) start = host;
+        });
+        if (!start) fail(FaultKind::invalid_address_space, "invalid-address-space", "a reduction into local memory");
+        return start;
+    }
+
     [[noreturn]] void fail(FaultKind kind, std::string_view label, std::string_view what) override {
         place_.fail(kind, label, what);
     }
@@ -88,7 +97,8 @@ void fail(abi::Block* block, uint32_t site) {
             place.fail(FaultKind::illegal_instruction, "illegal-instruction",
                        instruction + " needs every lane of the warp, and some are elsewhere; call __syncwarp() first");
         default:
-            place.fail(FaultKind::trap, "trap", "the kernel executed a trap instruction");
+            place.fail(FaultKind::trap, "trap",
+                       place.site.note ? state.code->text + place.site.note : "the kernel executed a trap instruction");
     }
 }
 

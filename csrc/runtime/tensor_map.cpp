@@ -8,8 +8,6 @@
 namespace cudaemu {
 namespace {
 
-// By CUtensorMapDataType. The packed types after these need sm_100.
-constexpr unsigned kElementSizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
 constexpr int kFirstFloatType = 6, kPackedTypes = 3;
 constexpr int kInterleave32 = 2, kSwizzle128 = 3, kAtomSwizzles = 3, kPromotion256 = 3;
 

@@ -5,6 +5,10 @@
 
 namespace cudaemu {
 
+// CUtensorMapDataType. The packed types after these need sm_100.
+enum class ElementType : uint32_t { u8, u16, u32, s32, u64, s64, f16, f32, f64, bf16, f32_ftz, tf32, tf32_ftz };
+constexpr unsigned kElementSizes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4, 4, 4};
+
 // Dimension 0 is the innermost. Enumerations are numbered as the driver API's are.
 struct TensorMap {
     static constexpr unsigned kMaxRank = 5;

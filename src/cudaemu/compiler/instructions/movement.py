@@ -81,11 +81,15 @@ def test_space(op: Operation) -> None:
     op.write(inside)
 
 
+def in_block(address: Value, rank: Value) -> Value:
+    """The same place in the shared memory of another block of the cluster."""
+    tag = ops.select(ops.icmp("eq", rank, cluster_rank()), 0, ops.shl(ops.add(rank, 1), RANK_SHIFT))
+    return untraceable(ops.or_(ops.and_(address, ~(SPACE_SIZE - (1 << RANK_SHIFT))), ops.resize(tag, "i64")))
+
+
 @instruction("mapa [shared::cluster] u32|u64")
 def map_to_block(op: Operation) -> None:
-    address, rank = ops.resize(op.read(1), "i64"), op.read(2, "u32")
-    tag = ops.select(ops.icmp("eq", rank, cluster_rank()), 0, ops.shl(ops.add(rank, 1), RANK_SHIFT))
-    op.write(untraceable(ops.or_(ops.and_(address, ~(SPACE_SIZE - (1 << RANK_SHIFT))), ops.resize(tag, "i64"))))
+    op.write(in_block(ops.resize(op.read(1), "i64"), op.read(2, "u32")))
 
 
 @instruction("getctarank [shared::cluster] u32|u64")

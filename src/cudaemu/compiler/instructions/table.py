@@ -17,7 +17,7 @@ Emit = Callable[["Operation"], None]
 FAMILIES = (
     *("movement", "memory", "integer", "control", "comparison", "logic", "conversion", "floating", "synchronization"),
     *("approximate", "atomic", "warp", "half", "video"),
-    "texture",
+    *("asynchronous", "mbarrier", "matrix", "wmma", "wgmma", "texture"),
 )
 
 

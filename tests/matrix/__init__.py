@@ -1,0 +1,1 @@
+"""The tensor core instructions, held bit for bit against an H100."""
