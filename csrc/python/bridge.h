@@ -10,16 +10,15 @@
 #include "runtime/context.h"
 #include "runtime/error.h"
 #include "runtime/memory.h"
+#include "runtime/recovery.h"
 #include "runtime/stream.h"
 
 namespace cudaemu::python {
 
-// Python raises a fault once, and then carries on.
-inline void recover_from(const Error& error) noexcept {
+inline void recover_without_gil(const Error& error) noexcept {
     PyThreadState* state = PyEval_SaveThread();
     try {
-        Context& context = current_context();
-        if (context.failed() && context.status() == error.code()) context.recover();
+        recover_from(error);
     } catch (const Error&) {
         // There is no context to recover, which is what `error` says.
     }
@@ -31,7 +30,7 @@ inline void raise_in_python() {
     try {
         throw;
     } catch (const Error& error) {
-        recover_from(error);
+        recover_without_gil(error);
         if (PyErr_CheckSignals() != 0) return;
         if (PyObject* errors = PyImport_ImportModule("cudaemu.api.errors")) {
             const std::string& text = error.explanation();

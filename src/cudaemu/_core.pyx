@@ -21,6 +21,8 @@ from operator import index
 
 interruption = threading.local()
 
+cdef int DEVICE_TO_HOST = 2
+
 
 def error_table():
     cdef rt.ErrorTable table = rt.all_errors()
@@ -43,6 +45,7 @@ def is_allocated(uint64_t address):
 def synchronize():
     with nogil:
         rt.current_context().synchronize()
+        rt.confirm_queued_work(True)
 
 
 def reset():
@@ -59,6 +62,7 @@ cdef class StreamHandle:
     def synchronize(self):
         with nogil:
             self.stream.get().synchronize()
+            rt.confirm_queued_work(False)
 
     def query(self):
         return self.stream.get().query()
@@ -86,6 +90,7 @@ cdef class EventHandle:
     def synchronize(self):
         with nogil:
             self.event.get().synchronize()
+            rt.confirm_queued_work(False)
 
     def query(self):
         return self.event.get().query()
@@ -123,7 +128,9 @@ cdef class TypedPointer:
 def copy(uint64_t to, uint64_t source, uint64_t size, int direction, StreamHandle stream):
     queue = stream_or_default(stream)
     with nogil:
+        rt.note_queued_work()
         rt.copy(queue.get()[0], to, source, size, <rt.Direction>direction, rt.Mode.synchronous)
+        rt.confirm_queued_work(stream is None and direction == DEVICE_TO_HOST)  # The other copies may not wait.
 
 
 cdef class ModuleHandle:

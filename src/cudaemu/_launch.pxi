@@ -149,6 +149,8 @@ cdef class Launcher:
         cdef bool waits = not launch.borrowed.empty()
         queue = stream_or_default(self.stream)
         with nogil:
+            rt.note_queued_work()
             rt.launch(queue.get()[0], move(launch))
             if waits:
                 queue.get().synchronize()
+                rt.confirm_queued_work(self.stream is None)

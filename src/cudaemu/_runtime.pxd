@@ -70,6 +70,11 @@ cdef extern from "runtime/context.h" namespace "cudaemu" nogil:
     Context* working_context "&cudaemu::working_context"() except +raise_in_python
 
 
+cdef extern from "runtime/recovery.h" namespace "cudaemu" nogil:
+    void note_queued_work()
+    void confirm_queued_work(bool all) except +raise_in_python
+
+
 cdef extern from "runtime/memory.h" namespace "cudaemu" nogil:
     cdef cppclass Allocation:
         uint64_t address

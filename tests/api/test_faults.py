@@ -2,6 +2,7 @@ import pickle
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -78,3 +79,18 @@ def test_ctrl_c_stops_an_endless_kernel():
             assert process.communicate(timeout=30)[0] == "carried on\n"
         finally:
             process.kill()
+
+
+def test_a_thread_whose_work_a_fault_may_have_dropped_hears_of_it_once():
+    store = cudaemu.compile("__global__ void store(int* p) { *p = 1; }")["store"][1, 1]
+    out = cudaemu.to_device(np.zeros(1, np.int32))
+    with ThreadPoolExecutor(1) as bystander, ThreadPoolExecutor(1) as idler:
+        idler.submit(out.copy_to_host).result()
+        bystander.submit(store, out).result()
+        with pytest.raises(cudaemu.CudaError):
+            store(None)
+            cudaemu.cudaDeviceSynchronize()
+        with pytest.raises(cudaemu.CudaError, match="null pointer"):
+            bystander.submit(out.copy_to_host).result()
+        for thread in (bystander, idler):
+            assert thread.submit(out.copy_to_host).result() == 1
