@@ -31,6 +31,7 @@ void BlockState::prepare(const LaunchSpec& launch, const abi::KernelCode& varian
     if (launch_id_ == launch.id && spec == &launch && code == &variant) return;
     launch_id_ = 0;
     spec = &launch;
+    recent = {};
     code = &variant;
     services = &kServices;
     parameters = launch.parameters.data();

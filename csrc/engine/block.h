@@ -67,6 +67,14 @@ class BlockState : public abi::Block {
     std::vector<bool> exact_windows;  // Whether each window is the one allocation that its accesses may touch.
     std::span<const std::unique_ptr<BlockState>> cluster;  // By rank; empty outside a cluster.
 
+    // What this launch's calls into the runtime last looked up. Texture fetches make one for every thread.
+    struct {
+        const char* name = nullptr;
+        DeviceCall callee = nullptr;
+        std::array<Region, 4> regions;
+        unsigned next_region = 0;
+    } mutable recent;
+
     // Barriers. Only the engine's slow path keeps these, and `absent`.
     std::array<uint32_t, kBarrierCount> warps_arrived{};  // Those that did not wait.
     WarpMasks at_cluster_barrier{}, past_cluster_barrier{};

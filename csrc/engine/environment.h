@@ -93,6 +93,9 @@ class DeviceThread {
     // Throws a Fault: "cudaemu: `label`: `what`", then the kernel, source line, block and thread.
     [[noreturn]] virtual void fail(FaultKind kind, std::string_view label, std::string_view what) = 0;
 
+    // As Environment::find, but remembered for the launch. Its size is 0 if there is none.
+    virtual const Region& region_at(uint64_t address) = 0;
+
     virtual Environment& environment() = 0;
     virtual Dim3 block_index() const = 0;
     virtual Dim3 thread_index() const = 0;

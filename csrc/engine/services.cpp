@@ -40,6 +40,14 @@ class CallingThread final : public DeviceThread {
         place_.fail(kind, label, what);
     }
 
+    const Region& region_at(uint64_t address) override {
+        auto& recent = place_.block.recent;
+        for (const Region& region : recent.regions)
+            if (address - region.address < region.size) return region;
+        Region& oldest = recent.regions[recent.next_region++ % recent.regions.size()];
+        return oldest = environment().find(address).value_or(Region{address});
+    }
+
     Environment& environment() override { return *place_.block.spec->environment; }
     Dim3 block_index() const override { return place_.block.thread_id(place_.gang, place_.lane).block; }
     Dim3 thread_index() const override { return place_.block.thread_id(place_.gang, place_.lane).thread; }
@@ -65,9 +73,12 @@ class CallingThread final : public DeviceThread {
 void call(abi::Block* block, uint32_t site, uint32_t lane, uint64_t function, void* arguments, void* results) {
     const auto& state = static_cast<BlockState&>(*block);
     const Place place{state, state.code->sites[site], state.gang, lane};
-    const std::string_view name = state.code->text + place.site.note;
-    const DeviceCall callee =
-        function ? reinterpret_cast<DeviceCall>(function) : state.spec->environment->find_call(name);
+    const char* name = state.code->text + place.site.note;
+    if (!function && state.recent.name != name) {
+        state.recent.callee = state.spec->environment->find_call(name);
+        state.recent.name = name;
+    }
+    const DeviceCall callee = function ? reinterpret_cast<DeviceCall>(function) : state.recent.callee;
     if (!callee)
         place.fail(FaultKind::unsupported, "unsupported", "a call to " + std::string(name) + ", which is not defined");
     CallingThread thread(place);

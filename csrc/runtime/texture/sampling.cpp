@@ -40,9 +40,9 @@ int64_t floor_of(double value) {
     return truncated - (value < static_cast<double>(truncated));
 }
 
-// NaN and denormals count as zero, and beyond this bound every float is a multiple of any texture's period.
+// NaN and denormals count as zero. Beyond the bound a float is even, so it wraps and mirrors as any larger one would.
 double tame(float value) {
-    constexpr float kBound = 0x1p26f;
+    constexpr float kBound = 0x1p24f;
     return std::isnan(value) || std::fabs(value) < 0x1p-126f ? 0 : std::clamp(value, -kBound, kBound);
 }
 
@@ -51,6 +51,7 @@ int weigh(int a, int b) { return (a * b + kWeightOne / 2) / kWeightOne; }
 // One dimension of a level.
 struct Axis {
     static constexpr int kOutside = -1;
+    static constexpr int kPositionBits = 9;  // One more than a weight has, to round it.
 
     // The two texels around a coordinate, and the weight of the second.
     struct Pair {
@@ -59,21 +60,23 @@ struct Axis {
 
     int size;
     AddressMode mode;
-    double steps;  // How finely a normalized coordinate is kept, or 0 if coordinates count texels.
+    int bits;  // Texture::coordinate_bits.
     int offset;
 
-    int nearest(float coordinate) const { return resolve(floor_of(position(coordinate))); }
+    int nearest(float coordinate) const { return resolve(position(coordinate) >> kPositionBits); }
 
     Pair around(float coordinate) const {
-        int64_t fixed = floor_of(position(coordinate) * kWeightOne + 0.5) - kWeightOne / 2;
+        int64_t fixed = ((position(coordinate) + 1) >> 1) - kWeightOne / 2;
         int first = resolve(fixed >> 8), second = resolve((fixed >> 8) + 1);
         bool clamped = mode == AddressMode::clamp && first == second;
         return {first, second, clamped ? 0 : static_cast<int>(fixed & 255)};
     }
 
-    double position(float coordinate) const {
-        if (!steps) return tame(coordinate) + offset;
-        return static_cast<double>(floor_of(tame(coordinate) * steps)) * (1 / steps) * size + offset;
+    // In fixed point, rounded down.
+    int64_t position(float coordinate) const {
+        int64_t texels = floor_of(tame(coordinate) * (1 << (bits ? bits : kPositionBits)));
+        if (bits) texels = static_cast<int64_t>(static_cast<__int128>(texels) * size >> (bits - kPositionBits));
+        return texels + offset * (1 << kPositionBits);
     }
 
     int resolve(int64_t index) const {
@@ -122,16 +125,15 @@ float rough_length(Vector vector) {
 // The middle of the floats that share its first 9 bits, which are all that the hardware takes a logarithm of.
 float midpoint(float value) { return std::bit_cast<float>((std::bit_cast<uint32_t>(value) >> 15 << 15) | 1 << 14); }
 
+constexpr uint32_t kAnyForm = 0;
+
+// For a known form, the compiler drops what does not apply.
+template <uint32_t kForm>
 class Sampler {
   public:
     Sampler(const TextureAccess& access, const Request& request)
-        : access_(access),
-          texture_(access.texture),
-          description_(texture_.description),
-          request_(request),
-          dimensions_(has(Request::cube) ? 2 : request.form & Request::dimensions),
-          normalized_(description_.normalized_coordinates || texture_.resource.type == ResourceType::mipmapped_array) {
-        std::copy_n(request.coordinates.begin(), request.form & Request::dimensions, point_.begin());
+        : access_(access), texture_(access.texture), description_(texture_.description), request_(request) {
+        std::copy_n(request.coordinates.begin(), form() & Request::dimensions, point_.begin());
         if (has(Request::cube)) {
             cube_ = CubePoint::of(point_);
             point_ = {cube_.s / 2 + 0.5f, cube_.t / 2 + 0.5f, 0};
@@ -146,7 +148,7 @@ class Sampler {
         // Linear memory answers only to integer coordinates, and a 1D array never does.
         bool linear_memory = texture_.resource.type == ResourceType::linear;
         bool integers = has(Request::integer_coordinates);
-        if (linear_memory != (integers && dimensions_ == 1 && !has(Request::layered))) return {};
+        if (linear_memory != (integers && dimensions() == 1 && !has(Request::layered))) return {};
         if (integers) return fetch();
         if (has(Request::gather)) return gather();
 
@@ -164,25 +166,18 @@ class Sampler {
     }
 
   private:
-    bool has(Request::Form part) const { return request_.form & part; }
+    uint32_t form() const { return kForm == kAnyForm ? request_.form : kForm; }
+    int dimensions() const { return has(Request::cube) ? 2 : form() & Request::dimensions; }
+    bool has(Request::Form part) const { return form() & part; }
     bool can_blend() const { return texture_.format.normalized || texture_.format.kind == TexelFormat::Kind::floating; }
     bool seamless() const { return has(Request::cube) && description_.seamless_cubemap; }
 
-    double coordinate_steps() const {
-        const Texture::Level& base = texture_.levels[0];
-        int longest =
-            dimensions_ == 3 ? 4 * std::max({base.width, base.height, base.depth}) : std::max(base.width, base.height);
-        return longest <= 8192 ? 0x1p21 : longest <= 65536 ? 0x1p22 : 0x1p23;
-    }
-
     Axis axis(const Texture::Level& level, int index) const {
-        AddressMode mode = description_.address_modes[index];
-        if (seamless() || (index >= dimensions_ && has(Request::layered)) ||
-            (!normalized_ && mode != AddressMode::border))
-            mode = AddressMode::clamp;
+        bool clamped = seamless() || (index >= dimensions() && has(Request::layered));
+        AddressMode mode = clamped ? AddressMode::clamp : texture_.address_modes[index];
         int size = index == 0 ? level.width : index == 1 ? level.height : level.depth;
-        int offset = has(Request::has_offsets) && index < dimensions_ ? request_.offsets[index] << 28 >> 28 : 0;
-        return {size, mode, normalized_ || has(Request::cube) ? coordinate_steps() : 0, offset};
+        int offset = has(Request::has_offsets) && index < dimensions() ? request_.offsets[index] << 28 >> 28 : 0;
+        return {size, mode, texture_.coordinate_bits, offset};
     }
 
     Texel texel(const Texture::Level& level, int x, int y, int z) const {
@@ -197,7 +192,7 @@ class Sampler {
         if (number >= texture_.levels.size()) return {};
         const Texture::Level& level = texture_.levels[number];
         int indices[3] = {0, 0, first_slice_};
-        for (int i = 0; i < dimensions_; i++) {
+        for (int i = 0; i < dimensions(); i++) {
             Axis along = axis(level, i);
             int64_t index = int64_t{std::bit_cast<int>(request_.coordinates[i])} + along.offset;
             if (!has(Request::has_level) && (index < 0 || index >= along.size)) return {};
@@ -207,13 +202,13 @@ class Sampler {
     }
 
     Texel nearest(const Texture::Level& level) const {
-        int z = dimensions_ == 3 ? axis(level, 2).nearest(point_[2]) : first_slice_ + cube_.face;
+        int z = dimensions() == 3 ? axis(level, 2).nearest(point_[2]) : first_slice_ + cube_.face;
         return texel(level, axis(level, 0).nearest(point_[0]), axis(level, 1).nearest(point_[1]), z);
     }
 
     Texel gather() const {
         Footprint around = footprint(texture_.levels[0], first_slice_ + cube_.face, kWeightOne);
-        int component = (request_.form & Request::component) >> 9;
+        int component = (form() & Request::component) >> 9;
         auto pick = [&](int tap) { return read_texel(texture_, around[tap].texel)[component]; };
         return {pick(2), pick(3), pick(1), pick(0)};
     }
@@ -221,7 +216,7 @@ class Sampler {
     Footprint* add_footprints(Footprint* next, const Texture::Level& level, int weight) const {
         if (description_.filter == FilterMode::point) {
             *next++ = {Tap{nearest(level), weight}};
-        } else if (dimensions_ < 3) {
+        } else if (dimensions() < 3) {
             *next++ = footprint(level, first_slice_ + cube_.face, weight);
         } else {
             Axis::Pair z = axis(level, 2).around(point_[2]);
@@ -237,6 +232,8 @@ class Sampler {
         Axis across = axis(level, 0), down = axis(level, 1);
         if (seamless()) across.mode = down.mode = AddressMode::border;
         Axis::Pair x = across.around(point_[0]), y = down.around(point_[1]);
+        if (!(x.weight | y.weight) && !has(Request::gather) && !seamless())
+            return {Tap{texel(level, x.first, y.first, z), weight}};
         int right = weigh(x.weight, weight), left = weight - right;
         int top_left = weigh(left, kWeightOne - y.weight), bottom_right = weigh(right, y.weight);
         Footprint taps = {{{texel(level, x.first, y.first, z), top_left},
@@ -299,7 +296,7 @@ class Sampler {
                         (change.t - cube_.t * change.distance) / cube_.distance / 2, 0};
         }
         Vector scaled = {};
-        for (int i = 0; i < dimensions_; i++)
+        for (int i = 0; i < dimensions(); i++)
             scaled[i] = gradient[i] * static_cast<float>(axis(texture_.levels[0], i).size);
         return scaled;
     }
@@ -308,17 +305,25 @@ class Sampler {
     const Texture& texture_;
     const TextureDescription& description_;
     const Request& request_;
-    const int dimensions_;
-    const bool normalized_;
     Vector point_ = {};  // A 1D texture is one row sampled at 0, so a border above that row shows.
     CubePoint cube_ = {};
     int first_slice_;
 };
 
+template <uint32_t kForm>
+[[gnu::flatten, gnu::noinline]] void sample_as(const TextureAccess& access, const Request& request,
+                                               std::byte* results) {
+    set_result(results, Sampler<kForm>(access, request).sample());
+}
+
 void sample(engine::DeviceThread& thread, const std::byte* arguments, std::byte* results) {
-    auto request = arguments_as<Request>(arguments);
+    const auto& request = *reinterpret_cast<const Request*>(arguments);
     TextureAccess access(thread, request.handle, false);
-    set_result(results, Sampler(access, request).sample());
+    constexpr uint32_t kFetch = 1 | Request::integer_coordinates;
+    if (request.form == 2) return sample_as<2>(access, request, results);
+    if (request.form == 3) return sample_as<3>(access, request, results);
+    if (request.form == kFetch) return sample_as<kFetch>(access, request, results);
+    set_result(results, Sampler<kAnyForm>(access, request).sample());
 }
 
 // For txq and suq: width, height and depth.

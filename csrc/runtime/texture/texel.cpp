@@ -93,6 +93,9 @@ uint32_t round_to(double value, int digits) {
 // Each footprint's values are cut to four more digits than their format has, counting from the largest of them.
 template <class Decode>
 uint32_t blend_floats(std::span<const Footprint> footprints, int digits, Decode decode) {
+    // At a texel's centre, an ordinary number is its own result.
+    if (const Tap& first = footprints[0][0]; first.weight == kWeightOne && std::isnormal(float_of(decode(first.texel))))
+        return decode(first.texel);
     double total = -0.0;
     for (const Footprint& footprint : footprints) {
         uint32_t values[4], exponent = 0, all_negative = kSign;
@@ -129,20 +132,18 @@ uint32_t blend_fractions(std::span<const Footprint> footprints, const TexelForma
 
 template <class Channel>
 Texel load_channels(const std::byte* bytes, int channels) {
-    Texel texel = {};
-    for (int i = 0; i < channels; i++) {
-        Channel value;
-        std::memcpy(&value, bytes + i * sizeof value, sizeof value);
-        texel[i] = static_cast<uint32_t>(value);
-    }
-    return texel;
+    auto channel = [&](int index) {
+        Channel value = 0;
+        if (index < channels) std::memcpy(&value, bytes + index * sizeof value, sizeof value);
+        return static_cast<uint32_t>(value);
+    };
+    return {channel(0), channel(1), channel(2), channel(3)};
 }
 
 }  // namespace
 
-Texel load_texel(const TexelFormat& format, const std::byte* bytes) {
+Texel load_narrow_texel(const TexelFormat& format, const std::byte* bytes) {
     int channels = format.channels;
-    if (format.channel_size == 4) return load_channels<uint32_t>(bytes, channels);
     if (format.kind == signed_integer)
         return format.channel_size == 1 ? load_channels<int8_t>(bytes, channels)
                                         : load_channels<int16_t>(bytes, channels);
@@ -173,8 +174,7 @@ Texel border_texel(const TexelFormat& format, const float (&color)[4]) {
     return load_texel(format, bytes);
 }
 
-Texel read_texel(const Texture& texture, const Texel& texel) {
-    if (!texture.format.normalized) return texel;
+Texel as_fractions(const Texture& texture, const Texel& texel) {
     Texel result = {};
     for (int i = 0; i < texture.format.channels; i++)
         result[i] =

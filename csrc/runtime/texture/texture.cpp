@@ -187,15 +187,30 @@ void apply_description(Texture& texture, const TextureDescription& description) 
             "only floats can be filtered: use cudaFilterModePoint, or cudaReadModeNormalizedFloat");
     texture.description = description;
     texture.border = border_texel(format, description.border_color);
+
+    // Only normalized coordinates can wrap or mirror, and the larger a texture, the more finely they are kept.
+    bool fractions = description.normalized_coordinates || texture.resource.type == ResourceType::mipmapped_array;
+    for (int i = 0; i < 3; i++) {
+        AddressMode mode = description.address_modes[i];
+        texture.address_modes[i] = fractions || mode == AddressMode::border ? mode : AddressMode::clamp;
+    }
+    const Texture::Level& base = texture.levels[0];
+    int longest = texture.shape.is_volume() ? 4 * std::max({base.width, base.height, base.depth})
+                                            : std::max(base.width, base.height);
+    if (fractions || texture.shape.flags & kArrayCubemap)
+        texture.coordinate_bits = longest <= 8192 ? 21 : longest <= 65536 ? 22 : 23;
 }
 
 const char* kind_name(bool is_surface) { return is_surface ? "surface" : "texture"; }
 
+[[gnu::cold, gnu::noinline]] void fail_bad_handle(engine::DeviceThread& thread, uint64_t handle, bool is_surface) {
+    thread.fail(engine::FaultKind::illegal_address, std::string("bad-") + kind_name(is_surface),
+                hex(handle) + " is not a " + kind_name(is_surface) + " object: check the status of its creation");
+}
+
 const Texture& find_for_kernel(engine::DeviceThread& thread, uint64_t handle, bool is_surface) {
     const Texture* texture = HandleTable::find(handle);
-    if (!texture || texture->is_surface != is_surface)
-        thread.fail(engine::FaultKind::illegal_address, std::string("bad-") + kind_name(is_surface),
-                    hex(handle) + " is not a " + kind_name(is_surface) + " object: check the status of its creation");
+    if (!texture || texture->is_surface != is_surface) fail_bad_handle(thread, handle, is_surface);
     return *texture;
 }
 
@@ -227,10 +242,9 @@ Texture describe_texture_or_surface(uint64_t handle, bool is_surface) {
 }
 
 TextureAccess::TextureAccess(engine::DeviceThread& thread, uint64_t handle, bool is_surface)
-    : thread(thread), texture(find_for_kernel(thread, handle, is_surface)) {
-    uint64_t address = texture.levels[0].address;
-    region_ = thread.environment().find(address).value_or(engine::Region{address});
-}
+    : thread(thread),
+      texture(find_for_kernel(thread, handle, is_surface)),
+      region_(thread.region_at(texture.levels[0].address)) {}
 
 void TextureAccess::fail_outside(uint64_t address) const {
     thread.fail(engine::FaultKind::illegal_address, "out-of-bounds",

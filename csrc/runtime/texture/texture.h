@@ -76,6 +76,8 @@ struct Texture {
     ArrayShape shape;
     std::vector<Level> levels;
     Texel border;
+    AddressMode address_modes[3];  // Those that take effect.
+    int coordinate_bits;           // Of a normalized coordinate's fraction; 0 if coordinates count texels.
 };
 
 uint64_t create_texture(const ResourceDescription& resource, const TextureDescription& description,
@@ -108,7 +110,7 @@ class TextureAccess {
   private:
     [[noreturn]] void fail_outside(uint64_t address) const;
 
-    engine::Region region_;
+    const engine::Region& region_;
 };
 
 }  // namespace cudaemu
