@@ -84,10 +84,11 @@ def occupancy(
     ]
     shape = np.broadcast_shapes(*(values.shape for values in inputs))
     outputs = [np.empty(shape, dtype) for dtype in (np.int32, np.uint8, np.uint8)]
+    access: list[Any] = [["readonly", "aligned"]] * len(inputs) + [["writeonly", "contig"]] * len(outputs)
     chunks = np.nditer(
         [*inputs, *outputs],
         ["external_loop", "buffered", "grow_inner", "zerosize_ok"],
-        [["readonly", "aligned"]] * len(inputs) + [["writeonly", "contig"]] * len(outputs),  # type: ignore[arg-type]
+        access,
         [np.int64] * len(inputs) + [values.dtype for values in outputs],
         order="C",
         casting="same_kind",
