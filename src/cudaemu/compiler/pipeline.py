@@ -10,18 +10,18 @@ from cudaemu.compiler import backend
 from cudaemu.compiler.dump import Dump, graph_text
 from cudaemu.compiler.emit.kernel import emit_kernel
 from cudaemu.compiler.layout import call_graph, instructions
+from cudaemu.compiler.llvm import Target
 from cudaemu.compiler.lowering import lower
 from cudaemu.compiler.passes.addresses import extract_offsets, split_addresses
 from cudaemu.compiler.passes.construct import construct_ssa
+from cudaemu.compiler.passes.expand import expand_deferred
 from cudaemu.compiler.passes.flatten import flatten_branches
+from cudaemu.compiler.passes.fuse import fuse_multiply_adds
 from cudaemu.compiler.passes.loops import close_loops, mark_polling
+from cudaemu.compiler.passes.nans import canonicalize_nans
 from cudaemu.compiler.passes.origins import trace_origins
 from cudaemu.compiler.passes.simplify import remove_dead_values, retype_phis, simplify
 from cudaemu.compiler.passes.structure import order_blocks
-from cudaemu.compiler.llvm import Target
-from cudaemu.compiler.passes.expand import expand_deferred
-from cudaemu.compiler.passes.fuse import fuse_multiply_adds
-from cudaemu.compiler.passes.nans import canonicalize_nans
 from cudaemu.compiler.passes.subnormals import flush_in_processor
 from cudaemu.compiler.plan import Plan
 from cudaemu.compiler.ssa import Graph

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from cudaemu.compiler.abi import WARP_SIZE
 from cudaemu.compiler.analysis import FULL_WARP, PER_THREAD, Divergence, Shapes
 from cudaemu.compiler.coalescing import share_frame_slots
-from cudaemu.compiler.effects import MEMORY_OPS, address_args, is_block_barrier
+from cudaemu.compiler.effects import address_args, is_block_barrier
 from cudaemu.compiler.graphs import members
+from cudaemu.compiler.groups import find_bundles, find_groups
 from cudaemu.compiler.shapes import Shape
 from cudaemu.compiler.ssa import Block, Graph, Site, Value, backward_slice
 from cudaemu.compiler.traits import Traits
@@ -32,7 +33,8 @@ class Plan(Divergence):
         self.whole_blocks: set[Block] = set()
         self.masked_blocks: set[Block] = set()  # Those whose body is emitted,
         self.masked_entries: dict[Block, int] = {}  # and those that the masked copy comes to at all.
-        self.groups = _group_accesses(graph)
+        self.groups = find_groups(graph)
+        self.bundles = find_bundles(graph, self.groups) if variant.optimised and not variant.checked else {}
         self.guards = {block: guards for block in graph.blocks if (guards := self._find_guards(block))}
         self.hoisted = {value for block in self.guards for value in self._needed_by_guards(block)}
         self._guarded_loops = {loop.header for loop in graph.loops if any(block in loop for block in self.guards)}
@@ -265,23 +267,6 @@ class Plan(Divergence):
                         reach_whole(successor)
                     if may_part:
                         leave_masked(block, ALL_ACCOUNTED_FOR, may_stop=False)
-
-
-def _group_accesses(graph: Graph) -> dict[Value, list[Value]]:
-    """For each access, those that differ from it only in their offsets and surely run with it. One check serves all."""
-    groups = {}
-    for block in graph.blocks:
-        open_groups: dict[object, list[Value]] = {}
-        for value in block.body:
-            if value.op in MEMORY_OPS:
-                access = value.detail
-                may_read_only = value.op == "load" and access.space != "shared"
-                key = (address_args(value), access.indices, access.space, access.size, access.origin, may_read_only)
-                groups[value] = open_groups.setdefault(key, [])
-                groups[value].append(value)
-            elif value.site:
-                open_groups = {}
-    return groups
 
 
 def probe_lanes(shape: Shape | None) -> list[int] | None:

@@ -132,7 +132,7 @@ class Address:
             bits, base = BITS[term.base.element], ir.resize(term.base, "i64", index.signed)
             coefficients = {s: ir.resize(c, "i64", signed=True) for s, c in term.coefficients().items()}
             if bits == 64:
-                affine.guards += [_within(ir, coefficient, -FAR, 2 * FAR) for coefficient in coefficients.values()]
+                affine.guards += [within(ir, coefficient, -FAR, 2 * FAR) for coefficient in coefficients.values()]
             # Shared and local addresses wrap harmlessly: what passes the bounds check did not.
             elif position and not (term.is_uniform or term.shape.fits_below(min(term.shape.known, bits - 1))):
                 if len(indices) == 2 and index.scale > 0 and self.terms[0].is_uniform and affine.moving.name == "0":
@@ -153,7 +153,7 @@ class Address:
                 affine.strides[stride] = ir.binary("add", affine.strides.get(stride, zero), coefficient)
                 affine.may_misalign += [coefficient] * bool(index.scale % size)
                 if abs(index.scale) > FAR >> 32:
-                    affine.guards.append(_within(ir, coefficient, -FAR, 2 * FAR))
+                    affine.guards.append(within(ir, coefficient, -FAR, 2 * FAR))
         affine.anchor = self.terms[0].base
         return affine
 
@@ -163,7 +163,7 @@ def _form(term: Lanes) -> object:
     return shape and (shape if shape.is_constant(BITS[term.base.element]) else (shape.offsets, shape.strides))
 
 
-def _within(ir: Builder, value: Operand, low: int, count: int) -> Operand:
+def within(ir: Builder, value: Operand, low: int, count: int) -> Operand:
     return ir.binary("icmp ult", ir.binary("sub", value, low), count)
 
 
@@ -236,52 +236,3 @@ class Affine:
         for steps, coefficient in zip(row, self.strides.values(), strict=True):
             pointer = ir.offset(pointer, ir.binary("mul", coefficient, steps)) if steps else pointer
         return pointer
-
-
-class Scattered(NamedTuple):
-    """If `good`, each active lane's memory is at `pointer + index[lane] * scale`."""
-
-    good: Operand
-    pointer: Operand
-    index: Operand
-    scale: int
-
-    def at(self, ir: Builder, index: Operand) -> Operand:
-        return ir.offset(self.pointer, index, f"[{self.scale} x i8]")
-
-
-def scatter(address: Address) -> Scattered:
-    """Check each lane's address on its own, in 32 bits where that can be done."""
-    gang, access, terms = address.gang, address.access, address.terms
-    ir, window, size = gang.ir, window_of(gang, address.value), access.size
-    scale = access.indices[0].scale if len(terms) == 2 else 0
-    if terms[0].is_uniform and scale >= size and scale.bit_count() == 1:
-        return _scatter_by_index(address, window, scale)
-
-    vector = address.vector()
-    room = ir.intrinsic("usub.sat", window.size, literal("i64", size - 1))
-    low, room = (ir.splat(ir.resize(bound, vector.element), gang.lanes) for bound in (window.low, room))
-    bad = ir.binary("icmp uge", ir.binary("sub", vector, low), room)
-    if size > 1:
-        bad = ir.binary("or", bad, ir.binary("icmp ne", ir.binary("and", vector, size - 1), 0))
-    return Scattered(ir.none(gang.only_active(bad)), ir.cast("inttoptr", window.to_host, "ptr"), vector, 1)
-
-
-def _scatter_by_index(address: Address, window: Window, scale: int) -> Scattered:
-    gang, access = address.gang, address.access
-    ir, shift, signed = gang.ir, scale.bit_length() - 1, access.indices[0].signed
-    index = to_vector(ir, address.terms[1])
-    base = ir.binary("add", address.terms[0].base, address.offset)
-    before = ir.binary("sub", base, window.low)
-    after = ir.binary("sub", ir.binary("sub", window.size, access.size), before)
-    first = ir.binary("smax", ir.binary("sub", literal("i64", 0), ir.binary("ashr", before, shift)), -(signed << 31))
-    last = ir.binary("smin", ir.binary("ashr", after, shift), (1 << 31) - 1)
-    index = ir.resize(index, "i32", signed)
-    least, count = (ir.splat(ir.resize(n, "i32"), gang.lanes) for n in (first, ir.binary("sub", last, first)))
-    good = ir.all_of(
-        _within(ir, before, -FAR << 8, FAR << 9),
-        ir.binary("icmp sle", first, last),
-        ir.binary("icmp eq", ir.binary("and", base, access.size - 1), 0),
-        ir.none(gang.only_active(ir.binary("icmp ugt", ir.binary("sub", index, least), count))),
-    )
-    return Scattered(good, window.pointer(ir, base), index, scale)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from cudaemu.compiler.effects import Access, data_args
-from cudaemu.compiler.emit.addressing import Address, scatter
+from cudaemu.compiler.emit.addressing import Address
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.lanes import Lanes, evaluate, varying
 from cudaemu.compiler.emit.memory import alias_of, ordered, uniform_pointer
+from cudaemu.compiler.emit.scattered import check_each_lane
 from cudaemu.compiler.emit.services import field
 from cudaemu.compiler.llvm import Builder, Operand, literal
 from cudaemu.compiler.ssa import BITS, Value
@@ -131,10 +132,10 @@ def _at_many_places(address: Address, operands: list[Operand], wanted: bool) -> 
 
     if not gang.variant.optimised:
         return through_engine()
-    where = scatter(address)
+    where = check_each_lane(address)
 
     def directly() -> list[Operand]:
-        index = gang.spill("index", where.index)
+        index = gang.spill("index", where.indices)
         return update_all(lambda lane: where.at(ir, index(lane)), unroll=access.space == "shared")
 
     return ir.choose(where.good, directly, through_engine, likely=True)

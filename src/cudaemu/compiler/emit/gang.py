@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from cudaemu.compiler.abi import STRUCTS, WARP_SIZE
 from cudaemu.compiler.emit.lanes import Lanes, compute, reshape, to_vector, varying
@@ -15,6 +16,13 @@ from cudaemu.compiler.plan import Plan
 from cudaemu.compiler.ssa import Block, Value
 
 LANE_UNROLL = 8
+
+
+class Checked(NamedTuple):
+    """What is known of a group of accesses: if `good` (None for surely), all may go through `pointer`."""
+
+    good: Operand | None
+    pointer: Operand
 
 
 class Gang:
@@ -44,7 +52,9 @@ class Gang:
         # None when there is nothing to mask.
         self.mask = self.active if mask or self.variant.used_lanes < self.lanes else None
         self._at_hand: dict[Value, Lanes] = {}
-        self.checked: dict[object, object] = {}  # What the memory accesses so far have established.
+        self.checked: dict[Value, Checked] = {}  # By the first access of each group.
+        self.loaded: dict[Value, list[Operand]] = {}  # Loads that their bundles have made early.
+        self.prefetched: set[object] = set()
 
     @contextmanager
     def tentatively(self, afresh: bool = False) -> Iterator[None]:

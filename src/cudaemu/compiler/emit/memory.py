@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
 
 from cudaemu.compiler.abi import CONSTANTS
-from cudaemu.compiler.effects import Access, data_args
-from cudaemu.compiler.emit.addressing import Address, Affine, scatter, window_of
-from cudaemu.compiler.emit.gang import Gang
+from cudaemu.compiler.effects import Access, address_args, data_args
+from cudaemu.compiler.emit.addressing import Address, Affine, window_of
+from cudaemu.compiler.emit.gang import Checked, Gang
 from cudaemu.compiler.emit.lanes import Lanes, to_vector, varying
 from cudaemu.compiler.emit.local import LocalAccess
 from cudaemu.compiler.emit.patterns import Pattern
+from cudaemu.compiler.emit.scattered import check_each_lane, gather, scatter
 from cudaemu.compiler.emit.services import field
 from cudaemu.compiler.llvm import Builder, Operand
 from cudaemu.compiler.ssa import BITS, Value
@@ -21,13 +21,6 @@ from cudaemu.compiler.ssa import BITS, Value
 MAX_PIECES = 64  # Beyond this, a loop over lanes is smaller than a pattern, and no slower.
 PREFETCH_DISTANCE = 4096
 CACHE_LINE = 64
-
-
-class Checked(NamedTuple):
-    """What is known of a group of accesses: if `good` (None for surely), all may go through `pointer`."""
-
-    good: Operand | None
-    pointer: Operand
 
 
 @contextmanager
@@ -50,7 +43,7 @@ def emit_load(gang: Gang, load: Value) -> list[Lanes]:
     with ordered(gang.ir, load.detail):
         if shape and address.is_uniform and address.access.space != "local" and _is_one_place(address):
             return [Lanes(shape, (scalar,)) for scalar in _load_uniform(address)]
-        return [varying(vector) for vector in _access(address, [])]
+        return [varying(vector) for vector in _load_lanes(address)]
 
 
 def emit_store(gang: Gang, store: Value) -> None:
@@ -60,7 +53,7 @@ def emit_store(gang: Gang, store: Value) -> None:
             ir, lane = gang.ir, gang.first_active()
             _store_uniform(address, [p.base if p.is_uniform else ir.extract(to_vector(ir, p), lane) for p in parts])
         else:
-            _access(address, [to_vector(gang.ir, part) for part in parts])
+            _store_lanes(address)
 
 
 def _is_one_place(address: Address) -> bool:
@@ -91,7 +84,7 @@ def _check(address: Address, affine: Affine) -> Checked:
     """Check the first access of a group for all of it."""
     gang, ir, members = address.gang, address.gang.ir, address.gang.plan.groups[address.value]
     known = gang.checked.get(members[0])
-    if isinstance(known, Checked):
+    if known:
         return known
     conditions, pointer = _test_group(address, affine)
     good: Operand | None = ir.all_of(*conditions)
@@ -114,7 +107,7 @@ def _verify_shared(address: Address) -> None:
     if address.gang.whole or address.is_uniform:
         address.ask("translate")
     else:
-        with address.gang.ir.unless(scatter(address).good):
+        with address.gang.ir.unless(check_each_lane(address).good):
             address.ask("translate")
 
 
@@ -167,10 +160,66 @@ def _through_engine(address: Address, parts: list[Operand]) -> list[Operand]:
     return [] if parts else [ir.load(place, access.type, gang.lanes) for place in places]
 
 
-def _access(address: Address, parts: list[Operand]) -> list[Operand]:
+class Transfer:
+    """One access, or a bundle that is made as one: `count` consecutive elements for each lane."""
+
+    def __init__(self, members: list[Address]) -> None:
+        self.members = members
+        self.first = min(members, key=lambda member: member.access.offset)
+        access = self.first.access
+        self.element = access.type if len(members) == 1 else f"i{BITS[access.type]}"
+        self.count = access.count * len(members)
+        self.length = access.size * len(members)
+
+    def _elements_of(self, member: Address) -> slice:
+        start = (member.access.offset - self.first.access.offset) // member.access.element_size
+        return slice(start, start + member.access.count)
+
+    def share(self, member: Address, parts: list[Operand]) -> list[Operand]:
+        return [member.gang.ir.cast("bitcast", part, member.access.type) for part in parts[self._elements_of(member)]]
+
+    def pool(self, parts_of: Callable[[Address], list[Operand]]) -> list[Operand]:
+        """The members' parts in the order of their addresses. `parts_of` is called in program order."""
+        shares = sorted(((member.access.offset, parts_of(member)) for member in self.members), key=lambda pair: pair[0])
+        return [self.first.gang.ir.cast("bitcast", part, self.element) for _, parts in shares for part in parts]
+
+
+def _transfer_of(address: Address) -> Transfer:
+    """A bundle pays unless neighbouring lanes overlap, as in a stencil: then each member is a plain vector."""
+    bundle = address.gang.plan.bundles.get(address.value)
+    if bundle is None or address.is_uniform:
+        return Transfer([address])
+    if affine := address.affine():
+        a, b = affine.places(address.gang, 1)[:2]
+        if a and b and a[0] == b[0] and abs(a[1] - b[1]) < address.access.size * len(bundle):
+            return Transfer([address])
+    return Transfer([address.like(member) for member in bundle])
+
+
+def _load_lanes(address: Address) -> list[Operand]:
+    """The first of a bundle loads for all."""
+    gang, transfer = address.gang, _transfer_of(address)
+    if address.value not in gang.loaded:
+        parts = _access(transfer, [])
+        gang.loaded |= {member.value: transfer.share(member, parts) for member in transfer.members}
+    return gang.loaded.pop(address.value)
+
+
+def _store_lanes(address: Address) -> None:
+    """The last of a bundle stores for all."""
+    gang, transfer = address.gang, _transfer_of(address)
+    if address.value is transfer.members[-1].value:
+        _access(transfer, transfer.pool(lambda member: [gang.vector(arg) for arg in data_args(member.value)]))
+
+
+def _access(transfer: Transfer, parts: list[Operand]) -> list[Operand]:
     """Store `parts`, or load if there are none."""
+    address = transfer.first
     gang, access = address.gang, address.access
-    slow = partial(_through_engine, address, parts)
+
+    def slow() -> list[Operand]:
+        return transfer.pool(lambda member: _through_engine(member, transfer.share(member, parts)))
+
     if gang.variant.checked:
         return slow()
     if access.space == "local" and (gang.variant.optimised or address.is_uniform):
@@ -178,12 +227,13 @@ def _access(address: Address, parts: list[Operand]) -> list[Operand]:
         return local.store(parts) if parts else local.load()
     if not gang.variant.optimised:
         return slow()
-    good, quick = _patterned(address, parts) or _scattered(address, parts)
+    good, quick = _patterned(transfer, parts) or _scattered(transfer, parts)
     if good is None:
         return quick()
     if access.space == "shared" and not address.affine():
         with gang.ir.unless(good):
-            address.ask("translate")
+            for member in transfer.members:
+                member.ask("translate")
         return quick()
     return gang.ir.choose(good, quick, slow, likely=True)
 
@@ -191,19 +241,22 @@ def _access(address: Address, parts: list[Operand]) -> list[Operand]:
 Attempt = tuple[Operand | None, Callable[[], list[Operand]]]
 
 
-def _patterned(address: Address, parts: list[Operand]) -> Attempt | None:
+def _patterned(transfer: Transfer, parts: list[Operand]) -> Attempt | None:
+    address = transfer.first
     gang, access, affine = address.gang, address.access, address.affine()
     if affine is None:
         return None
     ir = gang.ir
-    pattern = Pattern(ir, access.type, BITS[access.type], access.count, affine.places(gang, access.element_size))
-    if pattern.pieces(bool(parts)) > (max(gang.lanes // 4, 1) if parts and not gang.whole else MAX_PIECES):
+    pattern = Pattern(ir, transfer.element, transfer.count, affine.places(gang, access.element_size))
+    if pattern.pieces(bool(parts)) > (
+        max(gang.lanes * transfer.count // 4, 1) if parts and not gang.whole else MAX_PIECES
+    ):
         return None
     good, pointer = _check(address, affine)
 
     def quick() -> list[Operand]:
         start = ir.offset(pointer, access.offset)
-        _prefetch(address, affine, start)
+        _prefetch(transfer, affine, start)
         locate = partial(affine.locate, ir, start)
         if not parts:
             return pattern.load(locate, alias_of(access))
@@ -213,48 +266,30 @@ def _patterned(address: Address, parts: list[Operand]) -> Attempt | None:
     return good, quick
 
 
-def _prefetch(address: Address, affine: Affine, start: Operand) -> None:
+def _prefetch(transfer: Transfer, affine: Affine, start: Operand) -> None:
     """Streams of whole lines are fetched ahead: the processor's own prefetcher stops at each page."""
-    gang, access = address.gang, address.access
-    length = gang.lanes * access.size
+    gang, access = transfer.first.gang, transfer.first.access
+    length = affine.offsets.high + transfer.length
     if not gang.variant.prefetch or access.space == "shared" or affine.strides or affine.offsets.low:
         return
-    if (
-        affine.offsets.high + access.size == length
-        and gang.checked.setdefault((gang.plan.groups[address.value][0], access.offset // length), address) is address
-    ):
+    stream = (address_args(transfer.first.value), access.offset // length)
+    if gang.lanes * transfer.length <= length <= gang.lanes * CACHE_LINE // 2 and stream not in gang.prefetched:
+        gang.prefetched.add(stream)
         for line in range(0, length, CACHE_LINE):
-            gang.ir.prefetch(gang.ir.offset(start, PREFETCH_DISTANCE + line))
+            gang.ir.prefetch(gang.ir.offset(start, max(PREFETCH_DISTANCE, 2 * length) + line))
 
 
-def _scattered(address: Address, parts: list[Operand]) -> Attempt:
-    gang, access, where = address.gang, address.access, scatter(address)
-    ir = gang.ir
+def _scattered(transfer: Transfer, parts: list[Operand]) -> Attempt:
+    address = transfer.first
+    gang, alias, where = address.gang, alias_of(address.access), check_each_lane(address, transfer.length)
+    loop = gang.block.loop
+    walks = loop and all(arg.block not in loop for arg in address_args(address.value)[1:] if arg.block)
+    streams = bool(gang.variant.prefetch and walks and address.access.indices)
 
-    def gather() -> list[Operand]:
-        if gang.whole and access.size == access.element_size == 4 and ir.target.vector_bits == 512:
-            return [ir.load_masked(where.at(ir, where.index), access.type, gang.active)]
-        index = gang.spill("index", where.index)
-
-        def load(lane: Operand) -> list[Operand]:
-            pointer = where.at(ir, index(lane))
-            if access.order and access.count > 1:
-                together = ir.load(pointer, access.type, access.count, volatile=True)
-                return [ir.extract(together, k) for k in range(access.count)]
-            return [
-                ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access))
-                for k in range(access.count)
-            ]
-
-        return gang.collect([access.type] * access.count, load)
-
-    def store() -> list[Operand]:
-        index = gang.spill("index", where.index)
-        values = [gang.spill(f"value {k}", part) for k, part in enumerate(parts)]
-        gang.each_lane(
-            lambda lane: _store_scalars(ir, access, where.at(ir, index(lane)), [v(lane) for v in values]),
-            descending=True,
-        )
+    def quick() -> list[Operand]:
+        if not parts:
+            return gather(gang, where, transfer.element, transfer.count, alias, streams)
+        scatter(gang, where, parts, alias)
         return []
 
-    return where.good, store if parts else gather
+    return where.good, quick

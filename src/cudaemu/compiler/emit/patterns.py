@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import NamedTuple
 
 from cudaemu.compiler.llvm import Builder, Operand, literal, literals
+from cudaemu.compiler.ssa import BITS
 
 MAX_SPREAD = 4  # A run may be this many times longer than what is wanted from it.
 
@@ -42,7 +43,7 @@ def find_runs(places: tuple[Place, ...], native: int, distinct: bool) -> tuple[R
         first, length = min(offsets), max(offsets) - min(offsets) + 1
         picks = tuple([place[1] - first if place else -1 for place in piece])
         simple = length == 1 or picks == tuple(range(count))
-        dense = count <= MAX_SPREAD * native and length <= MAX_SPREAD * min(native, count)
+        dense = count <= native and length <= MAX_SPREAD * count
         if (
             len({row for row, _ in used}) == 1
             and (simple or dense)
@@ -56,20 +57,56 @@ def find_runs(places: tuple[Place, ...], native: int, distinct: bool) -> tuple[R
     return tuple(split(0, len(places)))
 
 
+def deinterleave(ir: Builder, vectors: list[Operand]) -> list[Operand]:
+    """A power of two of vectors hold records of that many elements. Gives a vector for each element."""
+    if len(vectors) == 1:
+        return vectors
+    pairs, both = list(zip(vectors[::2], vectors[1::2], strict=True)), 2 * vectors[0].lanes
+    even, odd = (deinterleave(ir, [ir.shuffle(a, range(k, both, 2), b) for a, b in pairs]) for k in (0, 1))
+    return [vector for pair in zip(even, odd, strict=True) for vector in pair]
+
+
+def interleave(ir: Builder, columns: list[Operand]) -> list[Operand]:
+    """The inverse of `deinterleave`."""
+    if len(columns) == 1:
+        return columns
+    lanes = columns[0].lanes
+    picks = [position // 2 + position % 2 * lanes for position in range(2 * lanes)]
+    pairs = zip(interleave(ir, columns[::2]), interleave(ir, columns[1::2]), strict=True)
+    return [ir.shuffle(a, half, b) for a, b in pairs for half in (picks[:lanes], picks[lanes:])]
+
+
+@cache
+def _folds(places: tuple[Place, ...], native: int) -> int:
+    """Into how many parts the lanes divide, each one element past the part before: a transposed tile does."""
+
+    def follows(place: Place, before: Place) -> bool:
+        return bool(place and before and place == (before[0], before[1] + 1))
+
+    for folds in (16, 8, 4, 2):
+        lanes = len(places) // folds
+        if lanes >= native and all(map(follows, places[lanes:], places)):
+            return folds
+    return 1
+
+
 class Pattern:
     """`count` elements for each lane, at `places`. `locate(row)` points to offset 0 of a row."""
 
-    def __init__(self, ir: Builder, element: str, element_bits: int, count: int, places: Sequence[Place]) -> None:
+    def __init__(self, ir: Builder, element: str, count: int, places: tuple[Place, ...]) -> None:
         self._ir = ir
         self._element = element
-        self._count = count
-        self._lanes = len(places)
-        self._native = ir.target.vector_bits // element_bits
-        self._places = tuple(places)
+        self._native = ir.target.vector_bits // BITS[element]
+        is_sparse = count == 1 and len(find_runs(places, self._native, False)) > 2 * len(places) // self._native
+        self._folds = _folds(places, self._native) if is_sparse else 1
+        self._count = count * self._folds
+        self._lanes = len(places) // self._folds
+        self._places = places[: self._lanes]
 
     def _runs(self, start: int, lanes: int, storing: bool) -> tuple[Run, ...]:
         lane_places = self._places[start : start + lanes]
-        elements = tuple([place and (place[0], place[1] + k) for place in lane_places for k in range(self._count)])
+        count, width = self._count, 1 << (self._count - 1).bit_length()
+        elements = tuple([(p[0], p[1] + k) if p and k < count else None for p in lane_places for k in range(width)])
         return find_runs(elements, self._native, storing)
 
     def _chunks(self) -> list[tuple[int, int]]:
@@ -78,7 +115,7 @@ class Pattern:
         return [(start, step) for start in range(0, self._lanes, step)]
 
     def pieces(self, storing: bool) -> int:
-        return sum(len(self._runs(start, lanes, storing)) for start, lanes in self._chunks())
+        return sum(run.length > 0 for start, lanes in self._chunks() for run in self._runs(start, lanes, storing))
 
     def load(self, locate: Callable[[Row], Operand], alias: str) -> list[Operand]:
         """Every place must be readable, whether its lane is active or not."""
@@ -100,36 +137,38 @@ class Pattern:
                 return ir.splat(loaded[key], len(run.picks))
             return ir.shuffle(loaded[key], [max(pick, 0) for pick in run.picks])
 
-        parts: list[list[Operand]] = [[] for _ in range(count)]
+        chunks = []
         for start, lanes in self._chunks():
             place = self._places[start]
             if place and count > 1 and set(self._places[start : start + lanes]) == {place}:
-                for k, part in enumerate(parts):
-                    part.append(read(Run(0, place[0], place[1] + k, 1, (0,) * lanes)))
-                continue
-            together = _join(ir, [read(run) for run in self._runs(start, lanes, storing=False)])
-            for k, part in enumerate(parts):
-                part.append(ir.shuffle(together, range(k, lanes * count, count)))
-        return [ir.concat(part) for part in parts]
+                chunks.append([read(Run(0, place[0], place[1] + k, 1, (0,) * lanes)) for k in range(count)])
+            else:
+                records = _join(ir, [read(run) for run in self._runs(start, lanes, storing=False)])
+                chunks.append(deinterleave(ir, [ir.slice(records, at, lanes) for at in range(0, records.lanes, lanes)]))
+        parts = [ir.concat([chunk[k] for chunk in chunks]) for k in range(count)]
+        return [ir.concat(parts)] if self._folds > 1 else parts
 
     def store(self, locate: Callable[[Row], Operand], parts: list[Operand], mask: Operand | None, alias: str) -> None:
         """Later lanes go first, so that the lowest lane wins where rows overlap, as on a GPU."""
-        ir, count = self._ir, self._count
+        ir, width = self._ir, 1 << (self._count - 1).bit_length()
+        fold_size = self._lanes if self._folds > 1 else 0
+        if fold_size:
+            parts = [ir.slice(parts[0], at, fold_size) for at in range(0, parts[0].lanes, fold_size)]
         for start, lanes in reversed(self._chunks()):
-            together = ir.concat([ir.slice(part, start, lanes) for part in parts])
+            columns = [ir.slice(parts[min(k, self._count - 1)], start, lanes) for k in range(width)]
+            records = ir.concat(interleave(ir, columns))
             for run in reversed(self._runs(start, lanes, storing=True)):
                 if run.length == 0:
                     continue
                 element_at = {pick: run.start + index for index, pick in enumerate(run.picks)}
                 elements = [element_at.get(index, -1) for index in range(run.width)]
-                data = ir.shuffle(together, [-1 if e < 0 else e % count * lanes + e // count for e in elements])
                 if mask:
-                    nobody = literal("i1", 0, mask.lanes)
-                    written = ir.shuffle(mask, [mask.lanes if e < 0 else start + e // count for e in elements], nobody)
+                    owners = [mask.lanes if e < 0 else start + e // width + e % width * fold_size for e in elements]
+                    written = ir.shuffle(mask, owners, literal("i1", 0, mask.lanes))
                 else:
                     written = literals("i1", [e >= 0 for e in elements])
                 pointer = ir.offset(locate(run.row), run.first, self._element)
-                ir.store(pointer, data, alias, written if mask or -1 in elements else None)
+                ir.store(pointer, ir.shuffle(records, elements), alias, written if mask or -1 in elements else None)
 
 
 def _join(ir: Builder, vectors: list[Operand]) -> Operand:
