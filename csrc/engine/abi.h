@@ -192,7 +192,7 @@ struct KernelCode {
     const Origin* origins;
     const ResumePoint* resume_points;
     const char* text;
-    uint32_t candidates;  // Text: the optimised variants that are worth trying, likeliest first, with spaces between.
+    uint32_t candidates;  // Text: other variants worth trying, likeliest first, with spaces between.
     uint32_t operations;  // A measure of the time that compiling takes.
     uint32_t lanes;
     uint32_t lanes_per_block;  // Fewer than `lanes` if a gang spans neighbouring blocks.
@@ -204,6 +204,9 @@ struct KernelCode {
     uint32_t local_size;
     uint32_t stack_ratio;
     uint32_t flushes_subnormals;
+    uint64_t loop_parameters;  // A bit for each word of the parameters that the end of a loop depends on.
+    uint32_t loop_constant;    // The largest constant that one does.
+    uint32_t loop_depth;
     uint32_t polls;       // Whether it may wait for other blocks.
     uint32_t reads_tids;  // Whether it needs Block::tid_x, _y and _z.
 };

@@ -1,9 +1,12 @@
 #include "engine/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <sstream>
 
+#include "engine/block.h"
 #include "engine/clock.h"
 
 namespace cudaemu::engine {
@@ -18,6 +21,8 @@ constexpr uint64_t kFirstPayback = 4, kPayback = 2;
 // A race ends after enough heats to outvote the noise, or sooner if they are long.
 constexpr size_t kEnoughHeats = 40, kFewestHeats = 3;
 constexpr uint64_t kEnoughTime = 2'000'000, kLongTime = 40'000'000;
+constexpr double kLeastStepTime = 2;  // Of one turn of a loop in quick code, allowing that bounds overstate the turns.
+constexpr int32_t kLeastPointerTop = 0x4000;
 constexpr double kWinningRatio = 0.98;
 
 const abi::KernelCode* as_code(const void* symbol) { return static_cast<const abi::KernelCode*>(symbol); }
@@ -52,7 +57,7 @@ void Tuner::load() {
     restore();
     if (best_) return;
     const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick", true));
-    candidates_ = words(quick->text + quick->candidates);
+    candidates_ = {"first"};
     next_compile_time_ = kCompileTime + kCompileTimePerOperation * quick->operations;
     best_ = quick;
 }
@@ -67,6 +72,7 @@ void Tuner::restore() {
     if (winner >= tried || tried > candidates_.size()) return;
     const abi::KernelCode* code = as_code(source_.load(kernel_, variant(winner), false));
     if (!code) return;
+    optimised_ = true;
     winner_ = winner;
     saved_ = tried_ = tried;
     next_compile_time_ = kCompileTime + kCompileTimePerOperation * code->operations;
@@ -108,14 +114,30 @@ void Tuner::improve(uint64_t expected) {
     }
     next_compile_time_ = now() - start;
     compile_time_ += next_compile_time_;
+    for (std::string& candidate : words(code->text + code->candidates)) candidates_.push_back(std::move(candidate));
     {
         const std::lock_guard race(mutex_);
         unpaired_.clear();
         heats_.clear();
         (tried_++ == 0 ? best_ : challenger_) = code;
     }
-    if (!racing()) nanoseconds_per_block = 0;
+    if (!optimised_.exchange(true)) nanoseconds_per_block = 0;
     save();
+}
+
+void Tuner::anticipate(std::span<const std::byte> parameters, uint64_t threads) {
+    const abi::KernelCode& code = best();
+    if (settled() || racing()) return;
+    double bound = code.loop_constant;
+    for_each_bit(code.loop_parameters, [&](uint32_t word) {
+        int32_t words[2] = {};
+        const auto given = parameters.subspan(word * sizeof(int32_t));
+        std::memcpy(words, given.data(), std::min(given.size(), sizeof words));
+        const bool is_pointer = word % 2 == 0 && words[1] >= kLeastPointerTop && words[1] < 4 * kLeastPointerTop;
+        if (!is_pointer) bound = std::max<double>(bound, words[0]);
+    });
+    const double steps = std::pow(bound, std::min(code.loop_depth, 2u)) * static_cast<double>(threads / code.lanes + 1);
+    improve(optimised_ ? 0 : static_cast<uint64_t>(std::min(steps * kLeastStepTime, 1e15)));
 }
 
 // A heat is two consecutive runs by one worker, one with each variant, in random order.

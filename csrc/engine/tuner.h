@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,9 @@ class Tuner {
     // Compiles the next variant, if the time spent so far and the `expected` nanoseconds still to come justify it.
     void improve(uint64_t expected);
 
+    // A block runs to its end on the code that it started with. So optimise now if one looks like taking long.
+    void anticipate(std::span<const std::byte> parameters, uint64_t threads);
+
     // Zero until a launch has ended.
     std::atomic<float> nanoseconds_per_block = 0;
 
@@ -56,7 +60,7 @@ class Tuner {
     CodeSource& source_;
     const std::string kernel_, shape_;
     std::atomic<const abi::KernelCode*> best_ = nullptr, challenger_ = nullptr;
-    std::atomic<bool> settled_ = false;
+    std::atomic<bool> settled_ = false, optimised_ = false;
     std::atomic<uint64_t> spent_ = 0;
 
     std::mutex compiling_;  // Held while code is loaded. It guards these:

@@ -72,7 +72,7 @@ class Kernel:
         self.grid = self.random.choice([(2, 1), (5, 1), (2, 2)])
         self.threads = math.prod(self.block)
         self.total = self.threads * math.prod(self.grid)
-        self.parameter = self.random.choice([1, 3, 16, 37, 64, WORD - 1, 0x80000001])
+        self.parameter = self.random.choice([1, 3, 16, 37, 64, 255, 256, WORD - 1, 0x80000001])
         self.input = np.random.default_rng(seed).integers(0, 300, INPUT_WORDS, dtype=np.uint32)
         self.cooperates = self.random.random() < 0.6
         self.exits_early = self.random.random() < 0.3
@@ -114,6 +114,38 @@ class Kernel:
             f" setp.le.u64 %p, %wide, {4 * (INPUT_WORDS - count)}; add.u64 %wide, %in, %wide; @%p ld.global{destination}, [%wide];"
         ), run
 
+    def _record_step(self):
+        """Neighbouring words, loaded one by one as a struct's fields are."""
+        target, index = self._register(), self._register()
+        fields, step = self.random.choice([(2, 2), (3, 3), (4, 1), (4, 7), (3, 40)])
+
+        def run(thread):
+            at = thread.read(index) % 64 * step
+            thread.r[int(target[2:])] = sum(int(self.input[at + k]) << k for k in range(fields))
+
+        loads = (
+            f"ld.global.u32 %t, [%wide + {4 * k}]; mad.lo.u32 {target}, %t, {1 << k}, {target};" for k in range(fields)
+        )
+        return (
+            f"rem.u32 %t, {index}, 64; mad.wide.u32 %wide, %t, {4 * step}, %in; mov.u32 {target}, 0; {' '.join(loads)}",
+            run,
+        )
+
+    def _clamped_step(self):
+        """An index that is usually, but not always, contiguous or uniform."""
+        target, index = self._register(), self.random.choice(["%r0", self._register()])
+        name = self.random.choice(["div.u32", "rem.u32", "min.s32", "max.u32", "and.b32", "xor.b32", "shr.s32"])
+        other = self.random.choice(["%r4", "%r4", "%r3", 9, 31, 300, 511, 1000])
+
+        def run(thread):
+            at = min(max(signed(ARITHMETIC[name](thread.read(index) - 5 & WORD, thread.read(other)) & WORD), 0), 700)
+            thread.r[int(target[2:])] = int(self.input[at])
+
+        return (
+            f"sub.u32 %t, {index}, 5; {name} %t, %t, {other}; setp.lt.s32 %p, %t, 0; selp.b32 %t, 0, %t, %p;"
+            f" min.s32 %t, %t, 700; mad.wide.s32 %wide, %t, 4, %in; ld.global.u32 {target}, [%wide];"
+        ), run
+
     def _store_step(self):
         source, row = self._register(), self.random.randrange(REGISTERS, OUTPUT_ROWS)
 
@@ -149,7 +181,14 @@ class Kernel:
 
     def _block(self, stage, number, count):
         makers = [self._arithmetic_step] * 7 + [self._load_step] * 2
-        makers += [self._store_step, self._local_step, self._atomic_step]
+        makers += [
+            self._record_step,
+            self._clamped_step,
+            self._clamped_step,
+            self._store_step,
+            self._local_step,
+            self._atomic_step,
+        ]
         steps = [self.random.choice(makers)() for _ in range(self.random.randint(0, 4))]
         name, a, b = self.random.choice([*COMPARISONS]), self._register(), self._operand()
         target = self.random.choice([*range(count + 1), *["exit"] * self.exits_early])

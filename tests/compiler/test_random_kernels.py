@@ -13,7 +13,17 @@ from cudaemu.compiler.variant import Variant
 from cudaemu.ptx.parser import parse
 
 SEEDS = range(16)
-VARIANTS = ["quick", "quick-w1", "full-w1", "full-w8", "full-w32", "full-w64-prefetch", "full-w64-across", "full-w128"]
+VARIANTS = [
+    "quick",
+    "quick-w1",
+    "full-w1",
+    "full-w8",
+    "full-w32",
+    "full-w64-prefetch",
+    "full-w64-across",
+    "full-first",
+    "full-w128",
+]
 if platform.machine() == "x86_64":
     VARIANTS += ["quick-avx2", "full-w32-avx2"]
 

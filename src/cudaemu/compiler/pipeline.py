@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cudaemu.compiler import backend
+from cudaemu.compiler.choices import first_choice, other_choices
 from cudaemu.compiler.dump import Dump, graph_text
 from cudaemu.compiler.emit.kernel import emit_kernel
 from cudaemu.compiler.layout import call_graph, instructions
@@ -72,10 +73,10 @@ def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> byt
     graph = build_graph(module, kernel, variant, lambda name, graph: dump(f"{name}.txt", partial(graph_text, graph)))
 
     traits = Traits.of(graph)
-    plan = Plan(graph, traits, traits.allow(variant))
-    dump("plan.txt", partial(graph_text, graph, plan))
     target = backend.find_target(variant.target)
-    text = emit_kernel(plan, target, traits.candidates())
+    plan = Plan(graph, traits, traits.allow(variant) if variant.lanes else first_choice(traits, variant, target))
+    dump("plan.txt", partial(graph_text, graph, plan))
+    text = emit_kernel(plan, target, [] if variant.lanes else other_choices(plan))
     dump("emitted.ll", lambda: text)
     llvm_module = backend.optimise(text, target, variant.optimised)
     dump("optimised.ll", lambda: str(llvm_module))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from cudaemu.compiler.abi import WARP_SIZE
 from cudaemu.compiler.effects import MEMORY_OPS
-from cudaemu.compiler.ssa import Graph
+from cudaemu.compiler.folding import signed
+from cudaemu.compiler.ssa import FLOATS, Graph, Loop, backward_slice
 from cudaemu.compiler.variant import Variant
 
 
@@ -18,6 +19,7 @@ class Traits(NamedTuple):
     independent: bool  # Its threads have no way to work together.
     polls: bool
     has_loops: bool
+    carried_words: int  # The most floating-point state that a loop carries, in 32-bit words.
     size: int
 
     @classmethod
@@ -30,8 +32,16 @@ class Traits(NamedTuple):
         shares = graph.shared_end > graph.shared_begin or graph.dynamic_shared
         independent = not (uses_warps or shares or ops & {"barrier", "poll", "call"})
         size = sum(len(block.body) + 1 for block in graph.blocks)
+        carried = (sum(phi.bits for phi in loop.header.phis if phi.type in FLOATS) // 32 for loop in graph.loops)
         return cls(
-            uses_warps, "collective" in ops, "barrier" in ops, independent, "poll" in ops, bool(graph.loops), size
+            uses_warps=uses_warps,
+            needs_whole_warps="collective" in ops,
+            uses_barriers="barrier" in ops,
+            independent=independent,
+            polls="poll" in ops,
+            has_loops=bool(graph.loops),
+            carried_words=max(carried, default=0),
+            size=size,
         )
 
     def allow(self, variant: Variant) -> Variant:
@@ -43,5 +53,33 @@ class Traits(NamedTuple):
             variant = replace(variant, across=self.independent and blocks > 1 and not rest)
         return variant
 
-    def candidates(self) -> list[str]:
-        return ["w64-prefetch"]
+
+class LoopBounds(NamedTuple):
+    """What the ends of a kernel's loops are compared with. The engine guesses from it how long a block will take."""
+
+    parameters: int  # A bit for each of the first 64 words.
+    constant: int
+    depth: int
+
+    @classmethod
+    def of(cls, graph: Graph) -> LoopBounds:
+        tests = [
+            b.condition for b in graph.blocks if b.condition and b.loop and not all(s in b.loop for s in b.successors)
+        ]
+        words = {
+            value.detail // 4
+            for value in backward_slice(tests, through_effects=False)
+            if value.op == "parameter" and value.type in ("i32", "i64")
+        }
+        constants = [
+            abs(signed(arg.detail, arg.bits))
+            for test in tests
+            for arg in test.args
+            if arg.op == "const" and arg.type not in FLOATS
+        ]
+        depths: dict[Loop | None, int] = {None: 0}
+        for loop in graph.loops:
+            depths[loop] = depths[loop.parent] + 1
+        return cls(
+            sum(1 << word for word in words if word < 64), min(max(constants, default=0), 1 << 30), max(depths.values())
+        )

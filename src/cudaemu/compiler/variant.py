@@ -6,6 +6,7 @@ A variant is written as words with dashes between: a tier, then any of the other
     checked       Quick code that leaves every access and every meeting to the engine, where checkers see them.
     16x16x1       The block shape.
     w64           The gang width: a power of two, up to 256.
+    first         Let the compiler choose the width and the options below, and name other choices.
     across        A gang is one row of several neighbouring blocks, not several rows of one.
     prefetch      Fetch ahead of contiguous accesses.
     plain         Make no bets on the shapes of addresses.
@@ -54,6 +55,8 @@ class Variant:
                 variant = replace(variant, target=word)
             elif word == "across":
                 variant = replace(variant, across=True)
+            elif word == "first":
+                variant = replace(variant, lanes=0)
             elif word == "plain":
                 variant = replace(variant, bets=False)
             elif word == "prefetch":
@@ -66,9 +69,11 @@ class Variant:
                 raise ValueError(f"unknown word {word!r} in the variant {text!r}")
         return variant if variant.optimised else replace(variant, block=(), across=False)
 
-    def __str__(self) -> str:
-        words = [self.tier, "x".join(map(str, self.block)), f"w{self.lanes}", "across" * self.across]
-        return "-".join(filter(None, [*words, "prefetch" * self.prefetch, "plain" * (not self.bets), self.target]))
+    @property
+    def options(self) -> str:
+        """The words for what the tuner may vary."""
+        flags = {"across": self.across, "prefetch": self.prefetch, "plain": not self.bets}
+        return "-".join([f"w{self.lanes}", *(word for word, given in flags.items() if given)])
 
     @property
     def optimised(self) -> bool:

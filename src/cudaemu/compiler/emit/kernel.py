@@ -12,6 +12,7 @@ from cudaemu.compiler.emit.storage import VECTOR_ALIGNMENT
 from cudaemu.compiler.layout import align
 from cudaemu.compiler.llvm import Builder, Operand, Target, Unit, literal, literals
 from cudaemu.compiler.plan import Plan
+from cudaemu.compiler.traits import LoopBounds
 
 RELEASE = Operand("%release", "i32")
 
@@ -30,7 +31,7 @@ def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
         loops.emit_straight()
     gang.ir.finish()
 
-    graph, variant = plan.graph, plan.variant
+    graph, variant, bounds = plan.graph, plan.variant, LoopBounds.of(plan.graph)
     gang.tables.define(
         unit,
         {
@@ -45,6 +46,9 @@ def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
             "local_size": graph.local_size,
             "stack_ratio": graph.stack_ratio,
             "flushes_subnormals": int(graph.flushes_subnormals),
+            "loop_parameters": bounds.parameters,
+            "loop_constant": bounds.constant,
+            "loop_depth": bounds.depth,
             "polls": int(plan.traits.polls),
             "reads_tids": int(any(name not in variant.coordinates for name in PER_THREAD)),
         },

@@ -120,22 +120,22 @@ class Pattern:
     def load(self, locate: Callable[[Row], Operand], alias: str) -> list[Operand]:
         """Every place must be readable, whether its lane is active or not."""
         ir, count = self._ir, self._count
-        loaded: dict[tuple[Row, int, int], Operand] = {}
+
+        @cache
+        def fetch(row: Row, first: int, lanes: int) -> Operand:
+            return ir.load(ir.offset(locate(row), first, self._element), self._element, lanes, alias)
 
         def read(run: Run) -> Operand:
             if run.length == 0:
                 return literal(self._element, 0, len(run.picks))
-            key = (run.row, run.first, run.length)
-            if key not in loaded:
-                pointer = ir.offset(locate(run.row), run.first, self._element)
-                if run.length < run.width:
-                    mask = literals("i1", [index < run.length for index in range(run.width)])
-                    loaded[key] = ir.load_masked(pointer, self._element, mask)
-                else:
-                    loaded[key] = ir.load(pointer, self._element, run.length if run.length > 1 else 0, alias)
             if run.length == 1:
-                return ir.splat(loaded[key], len(run.picks))
-            return ir.shuffle(loaded[key], [max(pick, 0) for pick in run.picks])
+                return ir.splat(fetch(run.row, run.first, 0), len(run.picks))
+            picks = [max(pick, 0) for pick in run.picks]
+            if run.length == run.width:
+                return ir.shuffle(fetch(run.row, run.first, run.length), picks)
+            half = run.width // 2  # Two loads that overlap, since the bytes after the run may not be readable.
+            front, back = (fetch(run.row, run.first + skip, half) for skip in (0, run.length - half))
+            return ir.shuffle(front, [pick if pick < half else pick + run.width - run.length for pick in picks], back)
 
         chunks = []
         for start, lanes in self._chunks():

@@ -1,0 +1,72 @@
+"""Which optimised variants of a kernel are worth timing. The engine races them; these rules only order the field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from cudaemu.compiler.abi import CONSTANTS, WARP_SIZE
+from cudaemu.compiler.effects import MEMORY_OPS, address_args
+from cudaemu.compiler.llvm import Target
+from cudaemu.compiler.plan import Plan
+from cudaemu.compiler.traits import Traits
+from cudaemu.compiler.variant import Variant
+
+VECTORS_IN_FLIGHT = 4  # Enough independent work to hide the latency of arithmetic.
+MAX_LANE_OPERATIONS = 160_000  # Operations times lanes; compile time grows with it.
+
+
+def _feasible(traits: Traits, variant: Variant) -> Variant:
+    variant = traits.allow(variant)
+    widest = 1 << (variant.threads - 1).bit_length()
+    return traits.allow(variant if variant.across else replace(variant, lanes=min(variant.lanes, widest)))
+
+
+def _affordable(traits: Traits, lanes: int) -> bool:
+    return lanes <= CONSTANTS["MaxLanes"] and lanes * traits.size <= MAX_LANE_OPERATIONS
+
+
+def first_choice(traits: Traits, request: Variant, target: Target) -> Variant:
+    """The widest gang whose loop-carried values fit the registers, and that divides the block if one does."""
+    native, registers = target.vector_bits // 32, 32 if target.vector_bits == 512 else 16
+    lanes = native * VECTORS_IN_FLIGHT
+    while lanes > native and (
+        traits.carried_words * lanes // native > registers * 3 // 4 or not _affordable(traits, lanes)
+    ):
+        lanes //= 2
+    if request.threads % lanes and request.threads % WARP_SIZE == 0:
+        lanes = WARP_SIZE
+    across = not traits.has_loops and request.block[0] < lanes
+    return _feasible(traits, replace(request, lanes=lanes, across=across, prefetch=True))
+
+
+def _alternatives(plan: Plan) -> Iterator[Variant]:
+    traits, first = plan.traits, plan.variant
+    whole_block = 1 << (first.threads - 1).bit_length()
+    accesses = [value for value in plan.graph.values() if value.op in MEMORY_OPS and value.detail.space != "local"]
+    scattered = [access for access in accesses if not all(plan.whole[arg] for arg in address_args(access))]
+    uneven_loops = any(
+        access.block and access.block.loop and plan.frontiers[access.block.index] for access in scattered
+    )
+
+    if uneven_loops:
+        yield replace(first, lanes=1, across=False)
+    if traits.uses_barriers or traits.has_loops or first.threads % first.lanes:
+        yield replace(first, lanes=min(whole_block, CONSTANTS["MaxLanes"]), across=False)
+    yield replace(first, lanes=first.lanes // 2 or 1)
+    yield replace(first, prefetch=False)
+    yield replace(first, across=not first.across)
+    if plan.whole.bets:
+        yield replace(first, bets=False)
+    yield replace(first, lanes=first.lanes * 2)
+    if scattered or not traits.has_loops:
+        yield replace(first, lanes=first.lanes // 4 or 1)
+
+
+def other_choices(plan: Plan) -> list[str]:
+    """Likeliest first, each without its tier and block shape."""
+    variants = dict.fromkeys(_feasible(plan.traits, variant) for variant in _alternatives(plan))
+    worthwhile = [
+        v for v in variants if v != plan.variant and (v.lanes < plan.variant.lanes or _affordable(plan.traits, v.lanes))
+    ]
+    return [variant.options for variant in worthwhile]
