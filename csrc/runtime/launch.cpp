@@ -104,7 +104,7 @@ class LaunchWork final : public Work, public engine::Environment {
             if (progress == Progress::finished && grid_.fault()) report(*grid_.fault());
             return progress;
         } catch (...) {
-            fail_with_current_exception(source.context);
+            fail_with_current_exception(source.context, source.launch.quiet);
             grid_.interrupt();
             return Progress::paused;
         }

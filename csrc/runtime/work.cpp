@@ -53,14 +53,14 @@ std::unique_ptr<Work> start(const CommandPtr& command, Context& context) {
     return work;
 }
 
-void fail_with_current_exception(Context& context) noexcept {
+void fail_with_current_exception(Context& context, bool quiet) noexcept {
+    if (!quiet) report_current_exception();
     try {
         throw;
     } catch (const Error& error) {
-        report_current_exception();
         context.fail(error);
     } catch (const std::exception& error) {
-        context.fail(Error(report_current_exception(), error.what()));
+        context.fail(Error(cudaErrorUnknown, error.what()));
     }
 }
 

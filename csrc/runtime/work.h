@@ -55,7 +55,7 @@ class SerialWork : public Work {
 // Starts the command. Null for one that only orders others.
 std::unique_ptr<Work> start(const CommandPtr& command, Context& context);
 
-// Inside a catch block: makes the exception the context's fault.
-void fail_with_current_exception(Context& context) noexcept;
+// Inside a catch block: makes the exception the context's fault, and explains it unless `quiet`.
+void fail_with_current_exception(Context& context, bool quiet = false) noexcept;
 
 }  // namespace cudaemu
