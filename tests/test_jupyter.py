@@ -15,7 +15,7 @@ GREET = '__global__ void greet() { printf("thread %d of N = %d\\n", threadIdx.x,
 
 def test_kernels_become_variables_and_print_into_the_cell(shell, capsys):
     shell.run_cell(f"%%cuda -DN=2 --module greetings\n{GREET}").raise_error()
-    shell.run_cell("import cudaemu\ngreet[1, 2]()\ncudaemu.cudaDeviceSynchronize()").raise_error()
+    shell.run_cell("greet[1, 2]()").raise_error()
     assert capsys.readouterr().out == "thread 0 of N = 2\nthread 1 of N = 2\n"
     assert list(shell.user_ns["greetings"]) == ["greet"]
 

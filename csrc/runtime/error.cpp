@@ -64,7 +64,7 @@ cudaError_t report_current_exception() noexcept {
     try {
         throw;
     } catch (const Error& error) {
-        if (dynamic_cast<const Unsupported*>(&error)) fail_at_exit();
+        if (dynamic_cast<const Failure*>(&error)) fail_at_exit();
         explain(error.explanation());
         return error.code();
     } catch (const std::bad_alloc&) {

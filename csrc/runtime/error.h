@@ -60,11 +60,17 @@ std::span<T> array_of(T* first, size_t count) {
     return {first, count};
 }
 
-// Something that a GPU does and cudaemu does not. A C program that meets one cannot exit with 0.
-class Unsupported : public Error {
+// A C program that meets one cannot exit with 0, even if it ignores the status.
+class Failure : public Error {
+  public:
+    using Error::Error;
+};
+
+// Something that a GPU does and cudaemu does not.
+class Unsupported : public Failure {
   public:
     explicit Unsupported(std::string_view what, cudaError_t code = cudaErrorNotSupported)
-        : Error(code, "unsupported: " + std::string(what)) {}
+        : Failure(code, "unsupported: " + std::string(what)) {}
 };
 
 // Writes "cudaemu: `text`" to stderr, unless the same text was written before.

@@ -79,7 +79,13 @@ KernelResources FunctionAttributes::resources() {
         std::lock_guard lock(mutex_);
         if (assembled_for_ == capability) return resources_;
     }
-    std::istringstream reply(function_.module().ask("resources", {function_.name(), std::to_string(capability)}));
+    std::istringstream reply;
+    try {
+        reply.str(function_.module().ask("resources", {function_.name(), std::to_string(capability)}));
+    } catch (const Error& error) {
+        if (error.code() != cudaErrorInvalidPtx) throw;
+        throw Failure(error.code(), error.explanation());  // For a GPU, ptxas would have stopped the build.
+    }
     KernelResources found = {};
     reply >> found.registers >> found.barriers >> found.shared >> found.constant >> found.local >> found.spill_stores >>
         found.spill_loads;

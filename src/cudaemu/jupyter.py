@@ -20,6 +20,16 @@ _MAIN = re.compile(r"\bmain\s*\(")
 
 def register(shell: Any) -> None:
     shell.register_magic_function(functools.update_wrapper(functools.partial(cuda, shell), cuda), "cell", "cuda")
+    shell.events.register("post_execute", _finish_launches)
+
+
+def _finish_launches() -> None:
+    """What a cell's kernels print, and their faults, belong under that cell."""
+    if "cudaemu.api" in sys.modules:
+        try:
+            cudaemu.cudaDeviceSynchronize()
+        except (cudaemu.CudaError, KeyboardInterrupt) as error:
+            print(f"{type(error).__name__}: {error}", file=sys.stderr)
 
 
 def cuda(shell: Any, line: str, cell: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 import cudaemu
 
-STORE = '// caf\xe9\n#include "value.h"\n__global__ void store(int* out) {\n    out[threadIdx.x] = VALUE + \\\n        N;\n}'
+STORE = '// caf\xe9\n#include "value.h"\n__global__ void store(int* out) {\n out[threadIdx.x] = VALUE + \\\n N;\n}'
 
 
 def stored(kernel):

@@ -82,6 +82,15 @@ def test_a_source_error_shows_the_compilers_message(tmp_path, cli):
     assert "cufft is one of NVIDIA's closed libraries" in done.stderr
 
 
+def test_a_program_that_ptxas_would_refuse_does_not_pass(tmp_path, cli):
+    (tmp_path / "big.cu").write_text(
+        "__global__ void k(int i) { __shared__ volatile char big[50000]; big[i] = 1; }\nint main() { k<<<1, 1>>>(0); }"
+    )
+    done = cli("run", tmp_path / "big.cu")
+    assert done.returncode == 1
+    assert "too much shared data" in done.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
