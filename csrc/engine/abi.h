@@ -91,6 +91,37 @@ struct Window {
     uint64_t to_host;  // What to add to a device address.
 };
 
+enum class ProbeKind : uint32_t {
+    begin,
+    access,   // Before it. Block::addresses has the addresses, and Block::data what a store will write.
+    acquire,  // After a strong read, with Block::addresses again.
+    fence,
+    meet,    // Before a meeting within warps. Block::data has each lane's members.
+    arrive,  // Before a plain __syncthreads,
+    resume,  // and after it.
+};
+
+// A place where checked code calls the checker, with what the compiler knows of it.
+struct Probe {
+    ProbeKind kind;
+    uint32_t site;
+    uint32_t group;          // This many probes from here on are told of at once,
+    uint32_t offset;         // each at a signed distance from the addresses.
+    uint32_t switch_number;  // The call is skipped while this byte of Block::switches is zero. Number 0 is no switch.
+    uint32_t strong;         // An atomic or a flag; or a barrier that all threads must reach at the same place.
+    uint32_t releases;
+    uint32_t within_block;  // Its scope.
+    uint32_t race_free;     // Nothing can write what it reads between the barriers on either side.
+    uint32_t floating;
+    uint32_t variable;       // The shared or local variable that the address came from,
+    uint32_t variable_size;  // if this is not 0.
+    uint32_t used;           // A bit for each loaded byte that is computed with,
+    uint32_t exported;       // and for each that is copied to global memory.
+    uint32_t source;         // One more than the probe of the load that a store copies,
+    uint32_t source_start;   // and the first of its bytes.
+    uint32_t tail;           // If not 0, it pairs a barrier with the writes that follow where paths join after it.
+};
+
 // What a strand is waiting for. Zero is a strand that has finished.
 constexpr uint64_t kWaitReady = 1;
 constexpr uint64_t kWaitBarrier = 2;  // A plain __syncthreads.
@@ -123,6 +154,7 @@ struct Block {
     void* frames;
     Strand* strands;
     Window* windows;
+    const uint8_t* switches;
     uint64_t grid_id;
     uint64_t grid_workspace;
     uint32_t nctaid_x;
@@ -176,6 +208,7 @@ struct Services {
     Service access;     // Loads or stores Block::data.
     Service translate;  // Turns Block::addresses into host addresses.
     Service fail;       // Never returns. A failure's value is in Block::addresses.
+    Service observe;    // Takes a probe, not a site.
     CallService call;
     ForkService fork;
     ClockService clock;
@@ -191,7 +224,10 @@ struct KernelCode {
     const Site* sites;
     const Origin* origins;
     const ResumePoint* resume_points;
+    const Probe* probes;
     const char* text;
+    uint32_t probe_count;
+    uint32_t variables;   // Text, in checked code: a line for each shared variable, with its address, size and name.
     uint32_t candidates;  // Text: other variants worth trying, likeliest first, with spaces between.
     uint32_t operations;  // A measure of the time that compiling takes.
     uint32_t lanes;

@@ -22,6 +22,10 @@ std::string describe(const Place& place, const Request& request) {
 }
 
 [[noreturn]] void out_of_bounds(const Place& place, const Request& request, const std::string& where) {
+    const bool is_global = request.space == abi::Space::global ||
+                           (request.space == abi::Space::generic && request.address - kSharedBase >= 2 * kSpaceSize);
+    if (place.block.observer)
+        place.block.observer->strayed(place, request.address, is_global, describe(place, request) + " " + where);
     place.fail(FaultKind::illegal_address, "out-of-bounds", describe(place, request) + " " + where);
 }
 

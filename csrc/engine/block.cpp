@@ -49,6 +49,7 @@ void BlockState::prepare(const LaunchSpec& launch, const abi::KernelCode& varian
     set_shape(launch.block);
     reserve_memory();
     open_windows();
+    launch.observer ? launch.observer->attach(*this) : observer.reset();
     launch_id_ = launch.id;
 }
 

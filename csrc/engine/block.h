@@ -12,6 +12,7 @@
 #include "engine/abi.h"
 #include "engine/buffer.h"
 #include "engine/grid.h"
+#include "engine/observer.h"
 
 namespace cudaemu::engine {
 
@@ -66,6 +67,7 @@ class BlockState : public abi::Block {
     const abi::KernelCode* code = nullptr;
     std::vector<bool> exact_windows;  // Whether each window is the one allocation that its accesses may touch.
     std::span<const std::unique_ptr<BlockState>> cluster;  // By rank; empty outside a cluster.
+    std::unique_ptr<BlockObserver> observer;               // Null unless the launch is checked.
 
     // What this launch's calls into the runtime last looked up. Texture fetches make one for every thread.
     struct {

@@ -25,7 +25,7 @@ Dim3 index_in(Dim3 size, uint64_t rank) {
 }
 
 Tuner& loaded_tuner(const LaunchSpec& spec) {
-    Tuner& tuner = spec.kernel->tuner(spec.block);
+    Tuner& tuner = spec.kernel->tuner(spec.block, spec.observer != nullptr);
     tuner.load();
     tuner.anticipate(spec.parameters, spec.block.volume());
     return tuner;

@@ -11,6 +11,8 @@
 
 namespace cudaemu::engine {
 
+class LaunchObserver;
+
 // The compiled variants of one kernel. It lives as long as its module.
 class Kernel;
 std::shared_ptr<Kernel> make_kernel(CodeSource& source, std::string name);
@@ -28,10 +30,11 @@ struct LaunchSpec {
     uint32_t dynamic_shared = 0;
     uint32_t stack_size = 1024;  // cudaLimitStackSize.
     uint32_t multiprocessors = 1;
-    uint64_t resident_blocks = 1;  // At least as many as the GPU would hold at once.
-    uint64_t grid_workspace = 0;   // A cooperative launch's zeroed device memory, for the grid barrier.
-    uint64_t id = 0;               // %gridid.
-    unsigned workers = 1;          // How many threads may come to work.
+    uint64_t resident_blocks = 1;        // At least as many as the GPU would hold at once.
+    uint64_t grid_workspace = 0;         // A cooperative launch's zeroed device memory, for the grid barrier.
+    uint64_t id = 0;                     // %gridid.
+    unsigned workers = 1;                // How many threads may come to work.
+    LaunchObserver* observer = nullptr;  // With one, the launch runs checked code.
 };
 
 enum class Progress {

@@ -84,6 +84,7 @@ void Meetings::release_warp(uint32_t warp, bool lenient) {
         if (expected & ~(lenient ? same_kind : alike)) continue;
         for_each_bit(alike, [&](uint32_t lane) { block_.results[first + lane] = result_of(first + lane, expected); });
         released_[warp] |= alike;
+        if (block_.observer) block_.observer->lanes_met(warp, alike | expected);
     }
 }
 
@@ -115,6 +116,7 @@ void Meetings::release_barriers() {
         const uint32_t number = block_.sources[leader] % kBarrierCount;
         if (kinds_[leader] == SiteKind::arrive) {
             ++block_.warps_arrived[number];
+            if (block_.observer) block_.observer->warp_arrived(number, warp);
             released_[warp] |= live(warp);
         } else {
             waiting[number] |= 1u << warp;
@@ -146,6 +148,8 @@ void Meetings::complete_barrier(uint32_t number, uint32_t threads, uint32_t& wai
         block_.results[thread] = kind == SiteKind::count ? votes : kind == SiteKind::all ? votes == voters : votes != 0;
     });
     for_each_bit(waiting_warps, [&](uint32_t warp) { released_[warp] |= live(warp); });
+    if (block_.observer)
+        block_.observer->barrier_opened(number, waiting_warps, threads == 0 && block_.warps_arrived[number] == 0);
     block_.warps_arrived[number] = waiting_warps = 0;
 }
 
@@ -155,6 +159,7 @@ void Meetings::release_cluster_barrier() {
         const uint32_t arriving = lanes_of_kind(warp, SiteKind::cluster_arrive);
         block_.at_cluster_barrier[warp] |= arriving;
         released_[warp] |= arriving;
+        if (block_.observer && arriving) block_.observer->arrived_in_cluster(warp, arriving);
     }
     const auto for_each_block = [&](auto visit) {
         if (block_.cluster.empty()) visit(block_);
@@ -165,6 +170,7 @@ void Meetings::release_cluster_barrier() {
         for (uint32_t warp = 0; warp < warps_; ++warp)
             complete &= (block.at_cluster_barrier[warp] | block.absent[warp]) == ~0u;
     });
+    if (complete && block_.observer) for_each_block([](BlockState& block) { block.observer->cluster_opened(); });
     if (complete)
         for_each_block(
             [](BlockState& block) { block.past_cluster_barrier = std::exchange(block.at_cluster_barrier, {}); });
@@ -172,6 +178,7 @@ void Meetings::release_cluster_barrier() {
         const uint32_t passing = lanes_of_kind(warp, SiteKind::cluster_wait) & block_.past_cluster_barrier[warp];
         block_.past_cluster_barrier[warp] &= ~passing;
         released_[warp] |= passing;
+        if (block_.observer && passing) block_.observer->passed_in_cluster(warp, passing);
     }
 }
 

@@ -1,12 +1,38 @@
 #include "engine/report.h"
 
+#include <algorithm>
 #include <filesystem>
+#include <fstream>
+#include <map>
+#include <mutex>
 #include <sstream>
 
 #include "runtime/function_table.h"
 
 namespace cudaemu::engine {
 namespace {
+
+constexpr size_t kLongestText = 200;
+
+struct Sources {
+    std::mutex mutex;
+    std::map<std::string, std::string> texts;
+};
+
+Sources& sources() {
+    static Sources& instance = *new Sources;
+    return instance;
+}
+
+std::string line_of(std::istream&& source, unsigned number) {
+    std::string line;
+    for (unsigned at = 0; at < number; ++at)
+        if (!std::getline(source, line)) return {};
+    std::ranges::replace_if(line, [](unsigned char byte) { return byte < ' '; }, ' ');
+    line.erase(line.find_last_not_of(' ') + 1);
+    line.erase(0, line.find_first_not_of(" \xEF\xBB\xBF"));
+    return line.size() > kLongestText ? line.substr(0, kLongestText) + "..." : line;
+}
 
 std::string shortened(const std::string& file) {
     std::error_code ignored;
@@ -20,18 +46,45 @@ std::string spelled(Dim3 index) {
 
 }  // namespace
 
-std::string Place::describe() const {
-    const ThreadId id = block.thread_id(gang, lane);
-    std::istringstream frames(block.code->text + site.stack);
-    std::string text;
+void remember_source(const std::string& name, const std::string& text) {
+    const std::lock_guard lock(sources().mutex);
+    sources().texts[name] = text;
+}
+
+std::string Frame::text() const {
+    const std::lock_guard lock(sources().mutex);
+    if (const auto found = sources().texts.find(file); found != sources().texts.end())
+        return line_of(std::istringstream(found->second), line);
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) ? line_of(std::ifstream(file), line) : "";
+}
+
+std::vector<Frame> parse_frames(std::string_view stack) {
+    std::istringstream lines{std::string(stack)};
+    std::vector<Frame> frames;
     for (std::string function, file, line;
-         std::getline(frames, function, '\t') && std::getline(frames, file, '\t') && std::getline(frames, line);) {
+         std::getline(lines, function, '\t') && std::getline(lines, file, '\t') && std::getline(lines, line);)
+        frames.push_back({demangle(function), file, static_cast<unsigned>(std::strtoul(line.c_str(), nullptr, 10))});
+    return frames;
+}
+
+std::string describe(const std::vector<Frame>& frames, const std::optional<ThreadId>& id) {
+    std::string text;
+    for (const Frame& frame : frames) {
         const bool innermost = text.empty();
-        text += (innermost ? "  in " : "\n  called from ") + demangle(function);
-        text += file.empty() ? " at PTX line " + line : " at " + shortened(file) + ":" + line;
-        if (innermost) text += ", block " + spelled(id.block) + " thread " + spelled(id.thread);
+        text += (innermost ? "  in " : "\n  called from ") + frame.function;
+        if (!frame.file.empty())
+            text += " at " + shortened(frame.file) + ":" + std::to_string(frame.line);
+        else if (frame.line != 0)
+            text += " at PTX line " + std::to_string(frame.line);
+        if (innermost && id) text += ", block " + spelled(id->block) + " thread " + spelled(id->thread);
+        if (const std::string source = frame.text(); !source.empty()) text += "\n      " + source;
     }
     return text;
+}
+
+std::string Place::describe() const {
+    return engine::describe(parse_frames(block.code->text + site.stack), block.thread_id(gang, lane));
 }
 
 void Place::fail(FaultKind kind, std::string_view label, std::string_view what) const {

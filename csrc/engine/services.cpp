@@ -11,9 +11,12 @@ namespace {
 
 constexpr uint32_t kWord = sizeof(uint32_t);
 
+thread_local const Place* caller = nullptr;
+
 class CallingThread final : public DeviceThread {
   public:
-    explicit CallingThread(Place place) : place_(place) {}
+    explicit CallingThread(Place place) : place_(place) { caller = &place_; }
+    ~CallingThread() { caller = nullptr; }
 
     void read(uint64_t address, void* to, size_t size) override {
         in_pieces(address, size, false, [&](std::byte* host, size_t done, size_t piece) {
@@ -25,6 +28,7 @@ class CallingThread final : public DeviceThread {
         in_pieces(address, size, true, [&](std::byte* host, size_t done, size_t piece) {
             std::memcpy(host, static_cast<const std::byte*>(from) + done, piece);
         });
+        if (place_.block.observer) place_.block.observer->written(address, size);
     }
 
     std::byte* update(uint64_t address, size_t size) override {
@@ -113,6 +117,8 @@ void fail(abi::Block* block, uint32_t site) {
     }
 }
 
+void observe(abi::Block* block, uint32_t probe) { static_cast<BlockState&>(*block).observer->observe(probe); }
+
 abi::Strand* fork(abi::Block* block, abi::Strand* strand) {
     return &static_cast<BlockState&>(*block).copy_strand(*strand);
 }
@@ -121,6 +127,8 @@ uint64_t clock() { return std::chrono::nanoseconds(std::chrono::system_clock::no
 
 }  // namespace
 
-const abi::Services kServices = {access, translate, fail, call, fork, clock};
+const Place* calling_place() { return caller; }
+
+const abi::Services kServices = {access, translate, fail, observe, call, fork, clock};
 
 }  // namespace cudaemu::engine

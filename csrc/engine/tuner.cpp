@@ -36,10 +36,11 @@ std::vector<std::string> words(const std::string& text) {
 
 }  // namespace
 
-Tuner::Tuner(CodeSource& source, std::string kernel, Dim3 block)
+Tuner::Tuner(CodeSource& source, std::string kernel, Dim3 block, bool checked)
     : source_(source),
       kernel_(std::move(kernel)),
-      shape_(std::to_string(block.x) + "x" + std::to_string(block.y) + "x" + std::to_string(block.z)) {}
+      mode_(checked ? "-checked" : ""),
+      shape_(std::to_string(block.x) + "x" + std::to_string(block.y) + "x" + std::to_string(block.z) + mode_) {}
 
 std::string Tuner::variant(size_t candidate) const { return "full-" + shape_ + "-" + candidates_[candidate]; }
 
@@ -50,13 +51,13 @@ void Tuner::load() {
     if (const char* forced = std::getenv("CUDAEMU_VARIANT"); forced && *forced) {
         const std::string name = forced;
         settled_ = true;
-        best_ =
-            as_code(source_.load(kernel_, name.find("full") == std::string::npos ? name : name + "-" + shape_, true));
+        best_ = as_code(
+            source_.load(kernel_, name.find("full") == std::string::npos ? name + mode_ : name + "-" + shape_, true));
         return;
     }
     restore();
     if (best_) return;
-    const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick", true));
+    const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick" + mode_, true));
     candidates_ = {"first"};
     next_compile_time_ = kCompileTime + kCompileTimePerOperation * quick->operations;
     best_ = quick;

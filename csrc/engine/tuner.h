@@ -19,7 +19,7 @@ namespace cudaemu::engine {
 
 class Tuner {
   public:
-    Tuner(CodeSource& source, std::string kernel, Dim3 block);
+    Tuner(CodeSource& source, std::string kernel, Dim3 block, bool checked);
 
     // Makes sure that there is some code. Throws if the kernel cannot be compiled.
     void load();
@@ -58,7 +58,7 @@ class Tuner {
     std::string variant(size_t candidate) const;
 
     CodeSource& source_;
-    const std::string kernel_, shape_;
+    const std::string kernel_, mode_, shape_;
     std::atomic<const abi::KernelCode*> best_ = nullptr, challenger_ = nullptr;
     std::atomic<bool> settled_ = false, optimised_ = false;
     std::atomic<uint64_t> spent_ = 0;

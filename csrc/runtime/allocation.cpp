@@ -85,7 +85,7 @@ Pitched allocate_pitched(uint64_t width, uint64_t height, uint64_t depth) {
 std::shared_ptr<Allocation> find_freeable(uint64_t address, const char* call, std::initializer_list<MemoryKind> kinds) {
     auto allocation = find_allocation(address);
     const auto refusal = [&](const std::string& why) {
-        return Error(cudaErrorInvalidValue, std::string("invalid-free: ") + call + " of " + why);
+        return refusal_of(address, std::string("invalid-free: ") + call + " of " + why);
     };
     if (!allocation && !is_runtime_address(address)) throw refusal("ordinary host memory");
     if (!allocation || allocation->address != address)

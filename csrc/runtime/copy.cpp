@@ -50,7 +50,7 @@ uint64_t span_of(Place place, Extent extent) {
 Box resolve(Place place, Extent extent, const char* role, bool must_be_on_device) {
     const uint64_t span = span_of(place, extent);
     const auto refusal = [&](const char* label, const std::string& where) {
-        return Error(cudaErrorInvalidValue, label + (": " + std::to_string(span)) + "-byte " + role + " " + where);
+        return refusal_of(place.address, label + (": " + std::to_string(span)) + "-byte " + role + " " + where);
     };
     const auto allocation = find_allocation(place.address);
     if (!allocation) {

@@ -10,6 +10,8 @@
 #include <new>
 #include <unordered_set>
 
+#include "runtime/observer.h"
+
 namespace cudaemu {
 namespace {
 
@@ -27,6 +29,7 @@ std::atomic<pid_t> failing_process = 0;
 // Registered at load, so that it runs after the program's own exit handlers.
 const int exit_hook = on_exit(
     [](int status, void*) {
+        for (Observer* observer : observers()) observer->exiting(status);
         if (status != 0 || failing_process != getpid()) return;
         std::fflush(nullptr);
         _exit(EXIT_FAILURE);

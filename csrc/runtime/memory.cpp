@@ -22,9 +22,6 @@
 namespace cudaemu {
 namespace {
 
-// A large negative number in every signed and floating-point type, and no NaN, which 0 * x would keep.
-constexpr int kGarbage = 0xcd;
-
 // Of a larger allocation only the two ends are garbage, so that what a program never touches takes no memory.
 constexpr uint64_t kGarbageAtEachEnd = 8 << 20;
 
@@ -90,14 +87,6 @@ Table& table() {
 
 // The heap has been counted whole.
 bool takes_device_memory(MemoryKind kind) { return kind < MemoryKind::heap; }
-
-std::string describe(const Allocation& allocation) {
-    const std::string size = std::to_string(allocation.size) + "-byte ";
-    if (!allocation.name.empty()) return "the " + size + "variable " + allocation.name;
-    constexpr const char* kinds[] = {"",         "",         "constant ", "heap ",      "mapped ",
-                                     "managed ", "managed ", "pinned ",   "registered "};
-    return "a " + size + kinds[static_cast<int>(allocation.kind)] + "allocation";
-}
 
 std::string bytes(uint64_t count) { return std::to_string(count) + (count == 1 ? " byte" : " bytes"); }
 
@@ -303,6 +292,23 @@ std::optional<std::string> describe_near_arrays(std::span<const engine::Region> 
     return relate(
         address, {nearest->address, nearest->size},
         "a " + std::to_string(nearest->size) + (nearest->writable ? "-byte" : "-byte read-only") + " host array");
+}
+
+std::string describe(const Allocation& allocation) {
+    const std::string size = std::to_string(allocation.size) + "-byte ";
+    if (!allocation.name.empty()) return "the " + size + "variable " + allocation.name;
+    constexpr const char* kinds[] = {"",         "",         "constant ", "heap ",      "mapped ",
+                                     "managed ", "managed ", "pinned ",   "registered "};
+    return "a " + size + kinds[static_cast<int>(allocation.kind)] + "allocation";
+}
+
+Error refusal_of(uint64_t address, std::string explanation) {
+    for (Observer* observer : observers()) observer->refusing(address, explanation);
+    return Error(cudaErrorInvalidValue, std::move(explanation));
+}
+
+bool starts_as_garbage(uint64_t allocation_size, uint64_t offset) {
+    return offset < kGarbageAtEachEnd || round_up(allocation_size, kPadding) - offset <= kGarbageAtEachEnd;
 }
 
 bool is_device_address(uint64_t address) { return device_space.holds(address); }

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "engine/environment.h"
+#include "runtime/error.h"
 
 namespace cudaemu {
 
@@ -98,6 +99,18 @@ std::string describe_address(const Context& context, uint64_t address);
 
 // The same, if `address` is in or near one of these borrowed host arrays.
 std::optional<std::string> describe_near_arrays(std::span<const engine::Region> arrays, uint64_t address);
+
+// "a 4000-byte allocation", "the 4-byte variable count"...
+std::string describe(const Allocation& allocation);
+
+// The error for a call that cannot use `address`.
+Error refusal_of(uint64_t address, std::string explanation);
+
+// Whether a new allocation has garbage at this offset. A large one has it only near its ends.
+bool starts_as_garbage(uint64_t allocation_size, uint64_t offset);
+
+// A large negative number in every signed and floating-point type, and no NaN, which 0 * x would keep.
+constexpr int kGarbage = 0xcd;
 
 // Whether `address` can only be the runtime's: it is no ordinary host memory, even if no allocation holds it.
 bool is_runtime_address(uint64_t address);

@@ -1,7 +1,9 @@
 // The runtime's events, for the parts of cudaemu that watch them. They cost nothing while nobody does.
 #pragma once
 
+#include <cstdint>
 #include <span>
+#include <string>
 
 namespace cudaemu {
 
@@ -10,15 +12,26 @@ class Command;
 class Context;
 class Event;
 class Stream;
+struct Step;
 
 // Each call comes on the thread that caused it, with no lock held.
 class Observer {
   public:
-    virtual void allocated(const Allocation&) {}
+    virtual void allocated(Allocation&) {}      // It may move the bytes of memory that the host sees.
+    virtual void dooming(const Allocation&) {}  // The program is queueing its release.
     virtual void released(const Allocation&) {}
 
-    // The program has queued a command. A graph's commands come one by one, in an order in which they may run.
+    // A call is about to fail because of this address. The explanation may be replaced.
+    virtual void refusing(uint64_t, std::string&) {}
+
+    virtual void created(Stream&) {}
+
+    // The program has queued a command, or the steps of a graph.
     virtual void submitted(Stream&, const Command&) {}
+    virtual void launched(Stream&, std::span<const Step>) {}
+
+    // A host function is about to run on this thread.
+    virtual void calling(const Command&) {}
 
     // A command has run, and nothing that waits for it has started. This comes on any thread.
     virtual void finished(Context&, const Command&) {}
@@ -32,6 +45,9 @@ class Observer {
 
     // The context's work has stopped, and its memory is about to go.
     virtual void resetting(Context&) {}
+
+    // The program's own exit handlers have run.
+    virtual void exiting(int /*status*/) {}
 
   protected:
     ~Observer() = default;

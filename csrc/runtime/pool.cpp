@@ -6,6 +6,7 @@
 #include "runtime/allocation.h"
 #include "runtime/capture.h"
 #include "runtime/graph_memory.h"
+#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 namespace cudaemu {
@@ -164,6 +165,7 @@ void free_async(uint64_t address, Stream& stream) {
         queued_frees -= allocation->size;
         is_graph_memory(*allocation) ? free_graph_memory(*allocation) : void(release(*allocation));
     };
+    for (Observer* observer : observers()) observer->dooming(*allocation);
     allocation->doomed = true;
     queued_frees += allocation->size;
     try {

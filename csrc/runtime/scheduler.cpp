@@ -297,6 +297,8 @@ void Scheduler::run_host_functions() {
         host_functions_.pop_front();
         has_host_functions_ = !host_functions_.empty();
         lock.unlock();
+        if (task->work_->command)
+            for (Observer* observer : observers()) observer->calling(*task->work_->command);
         if (!exiting_) task->work_->work(0, false);
         finish(task, *task->work_, -1);
     }

@@ -72,7 +72,9 @@ std::shared_ptr<Stream> find_stream(const void* handle, bool per_thread) {
 std::shared_ptr<Stream> Stream::create(unsigned flags, int priority) {
     Context& context = working_context();
     require(flags <= kStreamNonBlocking);
-    return std::make_shared<Stream>(context, flags, std::clamp(priority, kGreatestPriority, kLeastPriority));
+    auto stream = std::make_shared<Stream>(context, flags, std::clamp(priority, kGreatestPriority, kLeastPriority));
+    for (Observer* observer : observers()) observer->created(*stream);
+    return stream;
 }
 
 Stream::Stream(Context& context, unsigned flags, int priority)
@@ -182,16 +184,7 @@ void Stream::submit(std::span<const Step> plan, TaskPtr& previous) {
     Capture::refuse(*this, "launch a graph in");
     collect_finished_work();
     const std::vector<TaskPtr> tasks = start_steps(plan, context_, priority_);
-    for (const Step& step : plan) {
-        for (Observer* observer : observers()) {
-            if (Event* event = step.event(CommandKind::record_event))
-                observer->recorded(*event, *this);
-            else if (Event* awaited = step.event(CommandKind::wait_event))
-                observer->awaited(*this, *awaited);
-            else if (step.enabled)
-                observer->submitted(*this, *step.command);
-        }
-    }
+    for (Observer* observer : observers()) observer->launched(*this, plan);
 
     std::unique_lock lock(ordering_lock());
     append(std::make_shared<Task>(context_, nullptr), previous.get());

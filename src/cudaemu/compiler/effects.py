@@ -52,6 +52,14 @@ class Origin(NamedTuple):
     number: int
 
 
+class Variable(NamedTuple):
+    """A shared or local variable, by its address in its space. Dynamic shared memory has no size."""
+
+    space: str
+    address: int
+    size: int
+
+
 class Access(NamedTuple):
     space: str  # global (constants too), shared, local, param or generic.
     type: str
@@ -61,6 +69,7 @@ class Access(NamedTuple):
     offset: int = 0
     indices: tuple[Index, ...] = ()
     origin: Origin | None = None
+    variable: Variable | None = None  # Only checked code knows it.
 
     @property
     def element_size(self) -> int:

@@ -81,6 +81,7 @@ class SharedLayout(NamedTuple):
     addresses: dict[tuple[str, str], int]  # By function (empty at module scope) and name.
     static_size: int
     end: int  # Where dynamic shared memory starts.
+    variables: dict[tuple[str, str], syntax.Variable]
 
 
 def _names_used(function: syntax.Function) -> Iterator[str]:
@@ -91,7 +92,7 @@ def _names_used(function: syntax.Function) -> Iterator[str]:
                 yield base.name
 
 
-def shared_layout(module: syntax.Module, functions: Iterable[str]) -> SharedLayout:
+def shared_layout(module: syntax.Module, functions: Iterable[str], gap: int = 0) -> SharedLayout:
     """Place the shared variables that `functions` name. All the unsized ones start where the others end."""
     used: dict[tuple[str, str], syntax.Variable] = {}
     for function in map(module.functions.__getitem__, functions):
@@ -103,10 +104,12 @@ def shared_layout(module: syntax.Module, functions: Iterable[str]) -> SharedLayo
     end = begin
     for key, variable in used.items():
         if variable.size:
-            addresses[key] = align(end, variable.alignment)
+            addresses[key] = align(end + gap, variable.alignment)
             end = addresses[key] + variable.size
-    dynamic = align(end, max((max(v.alignment, 16) for v in used.values() if not v.size), default=1))
-    return SharedLayout(dict.fromkeys(used, dynamic) | addresses, end - begin, dynamic)
+    dynamic = align(
+        end + gap * bool(addresses), max((max(v.alignment, 16) for v in used.values() if not v.size), default=1)
+    )
+    return SharedLayout(dict.fromkeys(used, dynamic) | addresses, end - begin, dynamic, used)
 
 
 def static_shared_size(module: syntax.Module, kernel: str) -> int:

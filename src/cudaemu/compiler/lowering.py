@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.abi import CONSTANTS
+from cudaemu.compiler.checking.variables import RED_ZONE, list_shared
 from cudaemu.compiler.cursor import Cursor
 from cudaemu.compiler.effects import Access, Call, Failure
 from cudaemu.compiler.folding import constant
@@ -62,13 +63,14 @@ class Routine:
         return f"{self.prefix}frame"
 
 
-def lower(module: syntax.Module, kernel: str, block: tuple[int, ...]) -> Graph:
+def lower(module: syntax.Module, kernel: str, block: tuple[int, ...], checked: bool = False) -> Graph:
     """`block` is the block shape, or empty if it is not known."""
-    return Lowering(module, kernel, block).graph()
+    return Lowering(module, kernel, block, checked).graph()
 
 
 class Lowering:
-    def __init__(self, module: syntax.Module, kernel: str, block: tuple[int, ...]) -> None:
+    def __init__(self, module: syntax.Module, kernel: str, block: tuple[int, ...], checked: bool) -> None:
+        self.checked = checked
         self.module = module
         self.block_shape = block
         self.cursor = Cursor()
@@ -82,7 +84,7 @@ class Lowering:
         self._calls: list[CallSite] = []
 
         calls = call_graph(module, kernel)
-        self.shared = shared_layout(module, calls)
+        self.shared = shared_layout(module, calls, RED_ZONE * checked)
         components = strong_components([kernel], calls.__getitem__)
         self._recursive = {name for part in components for name in part if len(part) > 1 or name in calls[name]}
         self._outlined = self._choose_subroutines(calls, [name for part in components for name in part])
@@ -126,7 +128,8 @@ class Lowering:
             raise UnsupportedPtx(f"{local_size} bytes of local memory; a thread may have {MAX_LOCAL_SIZE}", line)
         begin = 0 if self.uses_reserved_shared else CONSTANTS["ReservedShared"]
         shared = (begin, self.shared.end, self.shared.end in self.shared.addresses.values())
-        return Graph(kernel.function.name, cursor.blocks, [], *shared, local_size, self.stack_ratio)
+        variables = list_shared(self.shared) if self.checked else ""
+        return Graph(kernel.function.name, cursor.blocks, [], *shared, local_size, self.stack_ratio, variables)
 
     # Calls.
 

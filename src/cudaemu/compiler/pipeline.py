@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from cudaemu.compiler import backend
+from cudaemu.compiler.checking.variables import trace_variables
 from cudaemu.compiler.choices import first_choice, other_choices
 from cudaemu.compiler.dump import Dump, graph_text
 from cudaemu.compiler.emit.kernel import emit_kernel
@@ -31,7 +32,7 @@ from cudaemu.compiler.variant import Variant
 from cudaemu.ptx import syntax
 
 
-def passes(target: Target) -> list[Callable[[Graph], None]]:
+def passes(target: Target, checked: bool = False) -> list[Callable[[Graph], None]]:
     """Each rewrites the graph in place. Every tier runs them all, so that all give the same bits."""
 
     def expand(graph: Graph) -> None:
@@ -41,6 +42,7 @@ def passes(target: Target) -> list[Callable[[Graph], None]]:
     return [
         order_blocks,
         construct_ssa,
+        *[trace_variables] * checked,
         retype_phis,
         fuse_multiply_adds,
         simplify,
@@ -58,9 +60,9 @@ def passes(target: Target) -> list[Callable[[Graph], None]]:
 
 
 def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Callable[[str, Graph], None]) -> Graph:
-    graph = lower(module, kernel, variant.block)
+    graph = lower(module, kernel, variant.block, variant.checked)
     after("lower", graph)
-    for run in passes(backend.find_target(variant.target)):
+    for run in passes(backend.find_target(variant.target), variant.checked):
         run(graph)
         after(run.__name__, graph)
     return graph
@@ -73,6 +75,8 @@ def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> byt
     graph = build_graph(module, kernel, variant, lambda name, graph: dump(f"{name}.txt", partial(graph_text, graph)))
 
     traits = Traits.of(graph)
+    if variant.checked:  # The checker follows one block at a time.
+        traits = traits._replace(independent=False)
     target = backend.find_target(variant.target)
     plan = Plan(graph, traits, traits.allow(variant) if variant.lanes else first_choice(traits, variant, target))
     dump("plan.txt", partial(graph_text, graph, plan))

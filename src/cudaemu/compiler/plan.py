@@ -139,7 +139,7 @@ class Plan(Divergence):
     def has_vector_form(self, meeting: Value) -> bool:
         kind = meeting.detail.kind
         of_whole_warps = kind != "match" and meeting.args[0].constant == FULL_WARP
-        vectorised = self.variant.lanes >= WARP_SIZE and not self.variant.checked
+        vectorised = self.variant.lanes >= WARP_SIZE
         return vectorised and (kind in ("shuffle", "ballot") or of_whole_warps)
 
     def may_stop(self, value: Value, whole: bool) -> bool:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.abi import SPACE_BASES
+from cudaemu.compiler.checking.variables import local_variable, mark_local_array, shared_variable
 from cudaemu.compiler.folding import constant
 from cudaemu.compiler.instructions.operation import STORAGE, Operation
 from cudaemu.compiler.instructions.special import read_special
@@ -76,6 +77,8 @@ class Scope:
             else:
                 with cursor.when(op.read(statement.guard, "pred")):
                     row.emit(op)
+            if self.lowering.checked:
+                mark_local_array(op, statement)
         cursor.enter(self.end)
 
     def label(self, op: Operation, name: str) -> Block:
@@ -108,13 +111,16 @@ class Scope:
         """The state space of a variable or function, and its address there."""
         module, shared = self.lowering.module, self.lowering.shared.addresses
         if name in self.frame:
-            return "local", self.local_address(name)
+            return "local", local_variable(self, name) if self.lowering.checked else self.local_address(name)
         if self.function.is_kernel and name in self.parameters:
             offsets = dict(zip(self.parameters, parameter_offsets(self.function.parameters), strict=True))
             return "param", constant("i64", offsets[name])
         for owner in (self.function.name, ""):
             if (owner, name) in shared:
-                return "shared", constant("i64", shared[owner, name])
+                address = constant("i64", shared[owner, name])
+                return "shared", shared_variable(
+                    self.lowering.shared, (owner, name)
+                ) if self.lowering.checked else address
         if name in module.symbols:
             return "global", Value("symbol", "i64", (), module.symbols[name])
         raise op.invalid(f"{name} has no address")

@@ -120,6 +120,7 @@ class Graph:
     local_size: int = 0
     stack_ratio: int = 0  # Local bytes needed for each byte of cudaLimitStackSize; 0 if there is no stack.
     flushes_subnormals: bool = False  # Whether it must run with the processor flushing them.
+    variables: str = ""  # In checked code, a line for each shared variable: its address, size and name.
 
     def values(self) -> Iterator[Value]:
         for block in self.blocks:

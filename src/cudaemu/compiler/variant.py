@@ -3,7 +3,7 @@
 A variant is written as words with dashes between: a tier, then any of the others.
 
     quick, full   Quick code serves any block shape. Full code needs one.
-    checked       Quick code that leaves every access and every meeting to the engine, where checkers see them.
+    checked       Tell the checker of accesses and meetings.
     16x16x1       The block shape.
     w64           The gang width: a power of two, up to 256.
     first         Let the compiler choose the width and the options below, and name other choices.
@@ -22,7 +22,7 @@ from typing import NamedTuple
 
 from cudaemu.compiler.abi import WARP_SIZE
 
-TIERS = ("quick", "full", "checked")
+TIERS = ("quick", "full")
 FOREIGN_TARGETS = ("avx2", "arm")
 
 
@@ -44,6 +44,7 @@ class Variant:
     prefetch: bool = False
     bets: bool = True
     target: str = ""
+    checked: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Variant:
@@ -59,6 +60,8 @@ class Variant:
                 variant = replace(variant, lanes=0)
             elif word == "plain":
                 variant = replace(variant, bets=False)
+            elif word == "checked":
+                variant = replace(variant, checked=True)
             elif word == "prefetch":
                 variant = replace(variant, prefetch=True)
             elif word[:1] == "w" and word[1:] in {str(1 << power) for power in range(9)}:
@@ -78,10 +81,6 @@ class Variant:
     @property
     def optimised(self) -> bool:
         return self.tier == "full"
-
-    @property
-    def checked(self) -> bool:
-        return self.tier == "checked"
 
     @property
     def threads(self) -> int:

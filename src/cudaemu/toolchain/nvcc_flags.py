@@ -150,7 +150,7 @@ def rewrite(flags: Sequence[Flag], capability: int, emulated: Sequence[str], emp
     names = {flag.name for flag in flags}
     target = choose_target(flags, capability)
     arguments = [f"-arch=compute_{target}", f"-code={_code(flags, target)}", "--no-compress"]
-    arguments += ["-cudart=shared", "-cudadevrt=none"]
+    arguments += ["-cudart=shared", "-cudadevrt=none", "-Xcompiler=-g1"]  # The checker names host lines too.
     if "G" not in names:
         arguments.append("-lineinfo")
     for flag in flags:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container
+from contextlib import nullcontext
 
 from cudaemu.compiler.effects import is_block_barrier
 from cudaemu.compiler.emit import meetings
@@ -11,6 +12,7 @@ from cudaemu.compiler.emit.calls import emit_call
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.lanes import Lanes, varying
 from cudaemu.compiler.emit.memory import emit_load, emit_store
+from cudaemu.compiler.emit.probes import Probes
 from cudaemu.compiler.emit.services import call_service, field
 from cudaemu.compiler.llvm import Operand, literal
 from cudaemu.compiler.ssa import Value
@@ -27,6 +29,7 @@ class Body:
         self._ir = gang.ir
         self._stop = stop
         self.polls_left = gang.ir.alloca("i32")
+        self.probes = Probes(gang) if gang.variant.checked else None
         self._parts: dict[Value, list[Lanes]] = {}
         self._effects: dict[str, Callable[[Value], Lanes | list[Lanes] | None]] = {
             "load": lambda value: emit_load(gang, value),
@@ -51,14 +54,18 @@ class Body:
             elif value.site is None:
                 if value not in leaving_out:
                     gang.compute(value)
-            elif isinstance(result := self._effects[value.op](value), list):
+            elif isinstance(result := self._effect(value), list):
                 self._parts[value] = result
             elif result:
                 gang.put(value, result)
 
+    def _effect(self, value: Value) -> Lanes | list[Lanes] | None:
+        with self.probes.around(value) if self.probes else nullcontext():
+            return self._effects[value.op](value)
+
     def _barrier(self, barrier: Value) -> Lanes | None:
         gang = self._gang
-        if is_block_barrier(barrier) and not gang.variant.checked:
+        if is_block_barrier(barrier):
             if gang.plan.may_stop(barrier, gang.whole):
                 self._stop(barrier, "Barrier")
             return None

@@ -52,6 +52,8 @@ class Flow:
     def begin(self, lanes: Operand | None) -> None:
         """Start a gang with these lanes, or with all."""
         self._gang.enter(self._blocks[0], lanes)
+        if self.body.probes:
+            self.body.probes.begin_gang()
         if lanes is None:
             self._go_whole(self._blocks[0])
         else:

@@ -36,6 +36,7 @@ def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
         unit,
         {
             "candidates": gang.tables.text(" ".join(candidates)),
+            "variables": gang.tables.text(graph.variables),
             "operations": plan.traits.size,
             "lanes": variant.lanes,
             "lanes_per_block": variant.lanes_per_block,

@@ -119,7 +119,7 @@ def uniform_pointer(address: Address) -> Operand:
         address.ask("translate")
         return [ir.load(ir.offset(field(ir, "addresses"), address.gang.first_active(), "i64"), "ptr")]
 
-    if affine is None or address.gang.variant.checked:
+    if affine is None:
         return translate()[0]
     good, pointer = _check(address, affine)
     pointer = ir.offset(pointer, address.access.offset)
@@ -128,18 +128,12 @@ def uniform_pointer(address: Address) -> Operand:
 
 def _load_uniform(address: Address) -> list[Operand]:
     ir, access = address.gang.ir, address.access
-    if address.gang.variant.checked:
-        return [ir.extract(vector, address.gang.first_active()) for vector in _through_engine(address, [])]
     pointer = uniform_pointer(address)
     return [ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access)) for k in range(access.count)]
 
 
 def _store_uniform(address: Address, scalars: list[Operand]) -> None:
-    ir, access = address.gang.ir, address.access
-    if address.gang.variant.checked:
-        _through_engine(address, [ir.splat(scalar, address.gang.lanes) for scalar in scalars])
-        return
-    _store_scalars(ir, access, uniform_pointer(address), scalars)
+    _store_scalars(address.gang.ir, address.access, uniform_pointer(address), scalars)
 
 
 def _store_scalars(ir: Builder, access: Access, pointer: Operand, scalars: Sequence[Operand]) -> None:
@@ -220,8 +214,6 @@ def _access(transfer: Transfer, parts: list[Operand]) -> list[Operand]:
     def slow() -> list[Operand]:
         return transfer.pool(lambda member: _through_engine(member, transfer.share(member, parts)))
 
-    if gang.variant.checked:
-        return slow()
     if access.space == "local" and (gang.variant.optimised or address.is_uniform):
         local = LocalAccess(address)
         return local.store(parts) if parts else local.load()

@@ -38,6 +38,7 @@ class Tables:
         self._origins: list[Record] = []
         self._windows: dict[Hashable, int] = {}
         self._resume_points: list[Record] = []
+        self.probes: list[Record] = []
         self._text = bytearray(b"\0")
         self._text_offsets = {"": 0}
 
@@ -91,6 +92,7 @@ class Tables:
         """Write them all, and the KernelCode that points to them."""
         arrays = {"sites": ("Site", self._sites), "origins": ("Origin", self._origins)}
         arrays["resume_points"] = ("ResumePoint", self._resume_points)
+        arrays["probes"] = ("Probe", self.probes)
         for name, (struct, records) in arrays.items():
             type = _struct(struct, {})[0]
             items = ", ".join(" ".join(_struct(struct, record)) for record in records)
@@ -98,5 +100,6 @@ class Tables:
         text = "".join(f"\\{byte:02x}" for byte in self._text)
         unit.definitions.append(f'@text = private constant [{len(self._text)} x i8] c"{text}"')
         pointers: Record = {name: f"@{name}" for name in ("run", "text", *arrays)}
-        kernel = _struct("KernelCode", code | pointers | {"window_count": len(self._origins)})
+        counts: Record = {"window_count": len(self._origins), "probe_count": len(self.probes)}
+        kernel = _struct("KernelCode", code | pointers | counts)
         unit.definitions.append(f"@cudaemu_kernel = constant {' '.join(kernel)}")
