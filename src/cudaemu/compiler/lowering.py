@@ -129,7 +129,9 @@ class Lowering:
         begin = 0 if self.uses_reserved_shared else CONSTANTS["ReservedShared"]
         shared = (begin, self.shared.end, self.shared.end in self.shared.addresses.values())
         variables = list_shared(self.shared) if self.checked else ""
-        return Graph(kernel.function.name, cursor.blocks, [], *shared, local_size, self.stack_ratio, variables)
+        return Graph(
+            kernel.function.name, cursor.blocks, [], *shared, local_size, self.stack_ratio, variables=variables
+        )
 
     # Calls.
 

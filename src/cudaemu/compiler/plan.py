@@ -34,7 +34,7 @@ class Plan(Divergence):
         self.masked_blocks: set[Block] = set()  # Those whose body is emitted,
         self.masked_entries: dict[Block, int] = {}  # and those that the masked copy comes to at all.
         self.groups = find_groups(graph)
-        self.bundles = find_bundles(graph, self.groups) if variant.optimised and not variant.checked else {}
+        self.bundles = find_bundles(graph, self.groups) if variant.optimised else {}
         self.guards = {block: guards for block in graph.blocks if (guards := self._find_guards(block))}
         self.hoisted = {value for block in self.guards for value in self._needed_by_guards(block)}
         self._guarded_loops = {loop.header for loop in graph.loops if any(block in loop for block in self.guards)}
@@ -181,7 +181,7 @@ class Plan(Divergence):
             is_first = access.detail.space in ("global", "generic") and self.groups[access][0] is access
             return is_first and all(map(is_at_hand, address_args(access)))
 
-        if not self.variant.optimised or self.variant.checked:
+        if not self.variant.optimised:
             return []
         return [v for v in block.body if v in self.whole.bets or (v.op in ("load", "store") and is_testable(v))]
 
