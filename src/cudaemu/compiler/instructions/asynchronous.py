@@ -87,7 +87,7 @@ def _generic(op: Operation, which: int, space: str) -> Value:
 
 
 def _deliver(op: Operation, barrier_operand: int, send: Callable[[Value], Value]) -> None:
-    """`send(address)` gives a count of bytes, which the mbarrier is then told of. A multicast does so for each block."""
+    """`send(address)` gives a count of bytes, which the mbarrier is told of. A multicast does so for each block."""
     cursor, space = op.scope.cursor, op.choice(*_SHARED.split("|"))
     if not op.has("multicast::cluster"):
         complete_bytes(op, locate(op, barrier_operand, space), send(_generic(op, 0, space)))
