@@ -29,6 +29,7 @@ enum class SiteKind : uint32_t {
     atomic,
     call,
     loop,
+    spin,  // A loop that only waits for shared memory to change.
     fence,
     // Barriers. The mailbox holds the number in `sources`, the thread count in `members`, and the flag in `values`.
     sync,
@@ -181,6 +182,7 @@ struct Block {
     uint32_t gang;
     uint32_t strand_count;
     uint32_t pending;             // Wait flags that the engine adds to a round's; they bring control back to it.
+    uint32_t progressed;          // Set when lanes newly come to wait in a spin.
     uint32_t absent[kWarpSlots];  // Each warp's lanes that have exited, or never were.
     uint32_t tid_x[kThreadSlots];
     uint32_t tid_y[kThreadSlots];

@@ -5,6 +5,7 @@
 #include <functional>
 #include <numeric>
 #include <tuple>
+#include <utility>
 
 #include "engine/meetings.h"
 
@@ -93,10 +94,11 @@ void take_turn(BlockState& block, bool lenient, Round& round) {
     for (uint32_t index = 0; index < block.strand_count; ++index) {
         const abi::Strand& strand = block.strand(index);
         waits |= strand.wait;
+        round.polling |= strand.wait == abi::kWaitYield && block.site_of(strand).kind != abi::SiteKind::spin;
         for (uint32_t word = 0; word < mask_words(block); ++word)
             round.fingerprint = (round.fingerprint * 31 + strand.resume) * 0x9E3779B97F4A7C15 + strand.mask[word];
     }
-    round.polling |= (waits & abi::kWaitYield) != 0;
+    round.woke |= std::exchange(block.progressed, 0) != 0;
     // Generated code passes plain barriers by itself only if that needs no tidying, and no counting of arrivals.
     const bool irregular = block.strand_count > block.gangs || block.warps_arrived[0] != 0;
     block.pending = irregular ? abi::kWaitForked : 0;
@@ -137,12 +139,10 @@ bool Cluster::run() {
             if (block->strand_count != 0 && !unfinished) unfinished = block.get();
         }
         if (!unfinished) return true;
-        if (round.polling) {
-            if (round.fingerprint == last_fingerprint || ++polling_rounds == kPollingRounds) return false;
-            last_fingerprint = round.fingerprint;
-        }
+        const bool moved = round.fingerprint != std::exchange(last_fingerprint, round.fingerprint);
+        if (round.polling && (!moved || ++polling_rounds == kPollingRounds)) return false;
         // One idle round may only have taken note of threads that exited.
-        idle_rounds = round.woke || round.polling ? 0 : idle_rounds + 1;
+        idle_rounds = round.woke || round.polling || moved ? 0 : idle_rounds + 1;
         if (idle_rounds > 2) Meetings(*unfinished).report_deadlock();
     }
 }

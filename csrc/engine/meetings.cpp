@@ -184,15 +184,22 @@ void Meetings::release_cluster_barrier() {
 
 void Meetings::report_deadlock() const {
     std::string message = "cudaemu: deadlock: every thread of the block is waiting for others that can never come";
-    std::vector<const abi::Site*> reported;
+    std::array<const abi::Strand*, abi::kThreadSlots> strand_of{};
     for (uint32_t index = 0; index < block_.strand_count; ++index) {
         const abi::Strand& strand = block_.strand(index);
-        if (strand.wait == 0 || std::ranges::count(reported, &block_.site_of(strand))) continue;
-        reported.push_back(&block_.site_of(strand));
-        uint32_t first = abi::kMaxLanes;
-        for_each_lane(strand.mask, block_.code->lanes, [&](uint32_t lane) { first = std::min(first, lane); });
-        message += std::string("\n waiting at ") + (block_.code->text + reported.back()->instruction) + "\n" +
-                   Place{block_, *reported.back(), strand.gang, first}.describe();
+        if (strand.wait == 0) continue;
+        for_each_lane(strand.mask, block_.code->lanes,
+                      [&](uint32_t lane) { strand_of[block_.rank(strand.gang, lane)] = &strand; });
+    }
+    std::vector<const abi::Site*> reported;
+    for (uint32_t thread = 0; thread < block_.threads; ++thread) {
+        const abi::Strand* const strand = strand_of[thread];
+        if (!strand || std::ranges::count(reported, &block_.site_of(*strand))) continue;
+        const abi::Site& site = *reported.emplace_back(&block_.site_of(*strand));
+        const std::string instruction = block_.code->text + site.instruction;
+        message += "\n waiting at " + instruction;
+        if (instruction.starts_with("mbarrier")) message += " (check its count, its parity and its expected bytes)";
+        message += "\n" + Place{block_, site, strand->gang, thread % block_.code->lanes_per_block}.describe();
     }
     throw Fault{FaultKind::deadlock, message};
 }

@@ -11,7 +11,8 @@ collective  *operands                 Collective  parts
 active                                            the mask of the warp's lanes that are running together
 clock                                             an i64 count of nanoseconds
 fence                                 scope
-poll                                              lets other threads run, every so often
+poll                                  "loop"      lets other threads run, every so often
+poll        first time round          "spin"      lets them run at once: only they can end this loop
 fail        value                     Failure     never returns
 
 A `part` picks one of several results, by the index in its detail. After the address pass, the first arguments of a

@@ -19,7 +19,7 @@ from cudaemu.compiler.passes.construct import construct_ssa
 from cudaemu.compiler.passes.expand import expand_deferred
 from cudaemu.compiler.passes.flatten import flatten_branches
 from cudaemu.compiler.passes.fuse import fuse_multiply_adds
-from cudaemu.compiler.passes.loops import close_loops, mark_polling
+from cudaemu.compiler.passes.loops import close_loops, gather_warps, mark_polling
 from cudaemu.compiler.passes.nans import canonicalize_nans
 from cudaemu.compiler.passes.origins import trace_origins
 from cudaemu.compiler.passes.simplify import remove_dead_values, retype_phis, simplify
@@ -55,6 +55,7 @@ def passes(target: Target, checked: bool = False) -> list[Callable[[Graph], None
         extract_offsets,
         remove_dead_values,
         mark_polling,
+        gather_warps,
         close_loops,
     ]
 

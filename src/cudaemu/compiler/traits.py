@@ -38,7 +38,7 @@ class Traits(NamedTuple):
             needs_whole_warps="collective" in ops,
             uses_barriers="barrier" in ops,
             independent=independent,
-            polls="poll" in ops,
+            polls=any(value.op == "poll" and value.detail == "loop" for value in effects),
             has_loops=bool(graph.loops),
             carried_words=max(carried, default=0),
             size=size,

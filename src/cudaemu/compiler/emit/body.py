@@ -100,6 +100,11 @@ class Body:
 
     def _poll(self, poll: Value) -> None:
         gang, ir, before = self._gang, self._ir, self._gang.active
+        if poll.detail == "spin":
+            with ir.unless(ir.none(gang.only_active(gang.vector(poll.args[0]))), likely=False):
+                ir.store(field(ir, "progressed"), literal("i32", 1), "engine")
+            self._stop(poll, "Yield")
+            return
         left = ir.binary("sub", ir.load(self.polls_left, "i32"), 1)
         ir.store(self.polls_left, left)
 

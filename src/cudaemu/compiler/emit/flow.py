@@ -294,7 +294,7 @@ class Flow:
             (strand,) = ir.choose(
                 ir.none(anyone), lambda: [own], lambda: [call_service(ir, "fork", "ptr", BLOCK, own)], likely=True
             )
-        site = gang.tables.site(at, "loop" if at.op == "poll" else "")
+        site = gang.tables.site(at, at.detail if at.op == "poll" else "")
         resume = gang.tables.resume_point(site, self._storage.scalars_of(plan.live_after[at], gang.whole))
         flag = literal("i32", CONSTANTS[f"Wait{wait}"])
         gang.store_mask(field_at(ir, strand, "Strand", "mask"))

@@ -100,6 +100,11 @@ _SCALARS: dict[str, Callable[[Operation], Value]] = {
     "%globaltimer": _nanoseconds,
     "%globaltimer_lo": _nanoseconds,
     "%globaltimer_hi": lambda op: ops.lshr(_nanoseconds(op), 32),
+    # The driver's other environment registers, and performance counters, mean nothing to a program.
+    **dict.fromkeys((f"%envreg{index}" for index in range(32)), lambda _: constant("i32", 0)),
+    **dict.fromkeys(
+        (f"%pm{index}{width}" for index in range(8) for width in ("", "_64")), lambda _: constant("i64", 0)
+    ),
     "%envreg1": lambda _: _workspace(1),
     "%envreg2": lambda _: _workspace(0),
     "%is_explicit_cluster": lambda _: ops.icmp("ne", ops.special("explicit_cluster"), 0),

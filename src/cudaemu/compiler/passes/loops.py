@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from cudaemu.compiler.effects import Meeting, address_args
+from cudaemu.compiler.folding import constant
 from cudaemu.compiler.passes.structure import dominators
 from cudaemu.compiler.ssa import Block, Graph, Loop, Value, backward_slice
 
@@ -10,21 +12,55 @@ def _observes_others(value: Value) -> bool:
     return value.op in ("atomic", "clock", "call") or (value.op == "load" and bool(value.detail.order))
 
 
+def _watchers(loop: Loop, effects: list[Value]) -> list[Value]:
+    """The effects that may see what other threads do.
+
+    Programs also poll with plain loads, which the compiler must repeat if they are inline PTX or beside a fence.
+    """
+    kinds = {effect.op for effect in effects}
+
+    def rereads(effect: Value) -> bool:
+        if effect.op != "load" or effect.detail.space == "local":
+            return False
+        sources = backward_slice(address_args(effect), through_effects=False)
+        return not any((v.op == "phi" or v.site) and v.block and v.block in loop for v in sources)
+
+    may_repeat_loads = "fence" in kinds or not kinds & {"store", "barrier"}
+    return [effect for effect in effects if _observes_others(effect) or (may_repeat_loads and rereads(effect))]
+
+
 def mark_polling(graph: Graph) -> None:
     """A loop that branches on what other threads may change could be waiting for them. Let it make way."""
-    observers = [value for value in graph.values() if _observes_others(value)]
     for loop in graph.loops:
-        inside = [value for value in observers if value.block and value.block in loop]
-        if not inside:
-            continue
         blocks = graph.blocks[loop.header.index : loop.latch.index + 1]
+        effects = [value for block in blocks for value in block.body if value.site]
+        watchers = _watchers(loop, effects)
+        if not watchers:
+            continue
         deciding = backward_slice(block.condition for block in blocks if block.condition)
         # With a barrier in the loop, one thread may watch and tell the others through plain shared memory.
-        relays = any(value.op == "barrier" for block in blocks for value in block.body)
-        if watcher := next((value for value in inside if relays or value in deciding), None):
-            poll = Value("poll", "void")
+        relays = any(effect.op == "barrier" for effect in effects)
+        if watcher := next((value for value in watchers if relays or value in deciding), None):
+            poll = Value("poll", "void", (), "loop")
+            # With no state and nothing but shared loads, it goes round again until its cluster writes something.
+            if not loop.header.phis and all(e.op == "load" and e.detail.space == "shared" for e in effects):
+                entering = (constant("i1", source is not loop.latch) for source in loop.header.predecessors)
+                poll = Value("poll", "void", (loop.header.add_phi("i1", entering),), "spin")
             poll.site = watcher.site
             loop.latch.place(poll)
+
+
+def gather_warps(graph: Graph) -> None:
+    """Lanes that have stopped apart wait for each other before work that needs the whole warp, as on a GPU."""
+    if not any(value.op in ("poll", "warp") for value in graph.values()):
+        return
+    for block in graph.blocks:
+        if work := next((value for value in block.body if value.op == "collective"), None):
+            meeting = Value(
+                "warp", "i32", (constant("i32", -1), constant("i1", 1), constant("i32", 0)), Meeting("ballot")
+            )
+            meeting.site, meeting.block = work.site, block
+            block.body.insert(block.body.index(work), meeting)
 
 
 def close_loops(graph: Graph) -> None:
