@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 DEFAULT_LIMIT_MIB = 1024
+MIN_FREE_BYTES = 64 << 20
 TRIM_INTERVAL_SECONDS = 60
 # Build trees point into these entries, which are only links, so they stay.
 TOOLKITS = "toolkits"
@@ -34,19 +35,27 @@ def directory() -> Path:
     return root if os.access(root, os.W_OK) else _stand_in()
 
 
-def _stand_in() -> Path:
-    root = Path(os.environ.get("TMPDIR") or "/tmp", f"cudaemu-{os.geteuid()}")
-    root.mkdir(mode=0o700, exist_ok=True)
-    status = root.lstat()
-    if status.st_uid != os.geteuid() or not stat.S_ISDIR(status.st_mode):
-        raise PermissionError(f"{root} belongs to another user: set CUDAEMU_CACHE_DIR to a folder that you can write")
-    return root
-
-
 def section(name: str) -> Path:
-    """The folder for one kind of entry."""
-    folder = directory() / name
+    """The folder for one kind of entry. Programs are built and run there, so its disk must allow both."""
+    root = directory()
+    disk = os.statvfs(root)
+    if disk.f_bavail * disk.f_frsize >= MIN_FREE_BYTES and not disk.f_flag & os.ST_NOEXEC:
+        with contextlib.suppress(OSError):
+            return _private(root / name)
+    return _private(_stand_in() / name)
+
+
+def _stand_in() -> Path:
+    return _private(Path(os.environ.get("TMPDIR") or "/tmp", f"cudaemu-{os.geteuid()}").absolute())
+
+
+def _private(folder: Path) -> Path:
+    """Make sure of a folder that nobody else can put code into."""
     folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    is_ours = status.st_uid == os.geteuid() and stat.S_ISDIR(status.st_mode) and os.access(folder, os.W_OK)
+    if not is_ours or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+        raise PermissionError(f"{folder} is not yours alone: set CUDAEMU_CACHE_DIR to a folder that is")
     return folder
 
 
@@ -61,7 +70,7 @@ def store(section_name: str, name: str, content: bytes) -> Path:
 
     entry = section(section_name) / name
     if not entry.is_file() or entry.read_bytes() != content:
-        with tempfile.TemporaryDirectory(dir=entry.parent) as scratch:
+        with tempfile.TemporaryDirectory(prefix=name, dir=entry.parent) as scratch:
             draft = Path(scratch, name)
             draft.write_bytes(content)
             draft.replace(entry)

@@ -22,6 +22,20 @@ def test_it_is_private(root):
     assert stat.S_IMODE(root.stat().st_mode) == 0o700
 
 
+def test_a_folder_that_others_can_write_is_not_used(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    cache.section("builds").chmod(0o777)
+    assert cache.section("builds") == tmp_path / f"cudaemu-{os.geteuid()}" / "builds"
+
+
+def test_a_full_disk_is_not_written_but_can_be_cleared(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    old = add(0, 0)
+    monkeypatch.setattr(cache, "MIN_FREE_BYTES", 2**80)
+    assert add(1, 0).is_relative_to(tmp_path / f"cudaemu-{os.geteuid()}")
+    assert [entry.path for entry in cache.entries()] == [old]
+
+
 def test_the_entries_used_longest_ago_go_first(root, monkeypatch):
     monkeypatch.setenv("CUDAEMU_CACHE_MIB", "1")
     entries = [add(number, last_used) for number, last_used in enumerate([30, 10, 40, 20])]

@@ -89,8 +89,17 @@ def _build(entry: Path, flags: Sequence[Flag]) -> Build:
             with contextlib.suppress(OSError):  # A full disk costs only the next run's time.
                 Path(scratch, "record.json").write_text(json.dumps(record))
                 Path(scratch, "record.json").replace(entry / "record.json")
+    _remove_earlier_outputs(entry, output)
     cache.trim()
     return Build(output, messages)
+
+
+def _remove_earlier_outputs(entry: Path, latest: Path) -> None:
+    """A recent one stays, since another process may be about to run it."""
+    for output in set(entry.glob("?" * len(latest.name))) - {latest}:
+        with contextlib.suppress(FileNotFoundError):
+            if output.stat().st_mtime < time.time() - cache.TRIM_INTERVAL_SECONDS:
+                output.unlink()
 
 
 def _headers(rules: Path) -> list[str]:
