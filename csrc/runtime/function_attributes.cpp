@@ -14,6 +14,8 @@ namespace {
 
 constexpr unsigned kOccupancyFlags = 1;  // cudaOccupancyDisableCachingOverride, which matters only before Volta.
 
+std::atomic<uint64_t> settings_epoch = 1;
+
 // Changes when the device is reset.
 uint64_t epoch_of(int device) { return primary_context(device).id() + 1; }
 
@@ -59,6 +61,8 @@ void set_device_cache_preference(int device, CachePreference preference) {
     device_preferences[device] = epoch_of(device) * 4 + static_cast<int>(preference);
 }
 
+void reset_function_attributes() { settings_epoch++; }
+
 FunctionAttributes::FunctionAttributes(Function& function)
     : function_(function),
       bounded_threads_(directive(function, "maxntid").volume()),
@@ -97,7 +101,7 @@ KernelResources FunctionAttributes::resources() {
 
 FunctionAttributes::Settings& FunctionAttributes::locked_settings(int device) {
     settings_.resize(std::max<size_t>(settings_.size(), device + 1));
-    if (uint64_t epoch = epoch_of(device); settings_[device].epoch != epoch) {
+    if (uint64_t epoch = settings_epoch; settings_[device].epoch != epoch) {
         settings_[device] = {};
         settings_[device].epoch = epoch;
     }

@@ -57,8 +57,11 @@ struct KernelResources {
 CachePreference device_cache_preference(int device);
 void set_device_cache_preference(int device, CachePreference preference);
 
-// What a program sets holds on one device, until it is reset. The first call that needs the kernel's resources runs
-// ptxas, so hold no lock, nor the GIL, unless has_resources().
+// Puts back the default attributes of every kernel, which a reset of the device does not do.
+void reset_function_attributes();
+
+// What a program sets holds on one device. The first call that needs the kernel's resources runs ptxas, so hold no
+// lock, nor the GIL, unless has_resources().
 class FunctionAttributes {
   public:
     explicit FunctionAttributes(Function& function);

@@ -92,6 +92,7 @@ cdef extern from "runtime/function_attributes.h" namespace "cudaemu" nogil:
         int active_clusters(int, const LaunchConfig&) except +raise_in_python
         int largest_cluster(int, const LaunchConfig&) except +raise_in_python
 
+    void reset_function_attributes()
     CachePreference device_cache_preference(int) except +raise_in_python
     void set_device_cache_preference(int, CachePreference) except +raise_in_python
 
@@ -147,6 +148,10 @@ def get_device_cache():
 
 def set_device_cache(int preference):
     set_device_cache_preference(current_device(), <CachePreference>preference)
+
+
+def reset_attributes():
+    reset_function_attributes()
 
 
 def get_attributes(kernel):

@@ -67,9 +67,11 @@ def _clean_device(request: pytest.FixtureRequest) -> Iterator[DeviceProfile | No
 
     profile = device_profile(getattr(request, "param", None))
     cudaemu.cudaDeviceReset()
+    cudaemu.reset_function_attributes()
     previous = cudaemu.use_device(profile.name)
     yield profile
     cudaemu.cudaDeviceReset()
+    cudaemu.reset_function_attributes()
     cudaemu.use_device(previous.name)
 
 

@@ -11,10 +11,11 @@ PROGRAMS = Path(__file__).parent.parent / "programs" / "functions"
 
 @pytest.fixture(autouse=True)
 def h100():
-    """The recordings are an H100's. A reset puts back every attribute that a test has set."""
+    """The recordings are an H100's."""
     previous = cudaemu.use_device("h100")
     yield
     cudaemu.cudaDeviceReset()
+    cudaemu.reset_function_attributes()
     cudaemu.use_device(previous.name)
 
 

@@ -107,6 +107,8 @@ def test_cache_preferences_and_which_wins(program, status):
     assert status(cudaemu.cudaDeviceSetCacheConfig, 4) == "cudaErrorInvalidValue"
     assert status(cudaemu.cudaFuncSetCacheConfig, kernel, 4) == "cudaErrorInvalidValue"
     cudaemu.cudaDeviceReset()
+    assert blocks() == [32, 12, 3]
+    cudaemu.reset_function_attributes()
     assert blocks() == [32, 32, 11]
 
 

@@ -16,6 +16,7 @@ from cudaemu.api.attributes import (
     cudaFuncSetAttribute,
     cudaFuncSetCacheConfig,
     cudaSharedCarveout,
+    reset_function_attributes,
 )
 from cudaemu.api.device import Event, Stream, cudaDeviceReset, cudaDeviceSynchronize
 from cudaemu.api.errors import CudaError, cudaError_t, cudaGetErrorName, cudaGetErrorString
@@ -110,6 +111,7 @@ __all__ = [
     "load",
     "occupancy",
     "occupancy_report",
+    "reset_function_attributes",
     "to_device",
     "use_device",
 ]

@@ -100,6 +100,11 @@ def cudaFuncSetCacheConfig(kernel: Kernel, config: cudaFuncCache) -> None:
     _functions.set_cache(kernel, config)
 
 
+def reset_function_attributes() -> None:
+    """Undo every `cudaFuncSetAttribute` and `cudaFuncSetCacheConfig`. As on a GPU, `cudaDeviceReset` does not."""
+    _functions.reset_attributes()
+
+
 def cudaDeviceSetCacheConfig(config: cudaFuncCache) -> None:
     """Set the cache preference of the kernels that have none of their own."""
     _functions.set_device_cache(config)

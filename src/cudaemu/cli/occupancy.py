@@ -129,14 +129,14 @@ def _describe(reports: Sequence[OccupancyReport]) -> str:
 def _column(report: OccupancyReport) -> dict[str, object]:
     spills = f"{report.spill_stores} B stored, {report.spill_loads} loaded"
     savings = " and ".join(f"{cut} {_UNITS[limiter]}{'s' * (cut > 1)}" for limiter, cut in report.savings.items())
-    is_best = report.block_size == report.best_block_size
+    best = {0: "none fits", report.block_size: "best"}.get(report.best_block_size, f"best: {report.best_block_size}")
     return {
         "": report.device,
         "registers": f"{report.registers} ({report.allocated_registers} allocated)",
         "shared memory": f"{report.static_shared + report.dynamic_shared} B ({report.allocated_shared} allocated)",
         "local memory": f"{report.local} B",
         "spills": spills if report.spill_stores or report.spill_loads else "none",
-        "block size": f"{report.block_size} ({'best' if is_best else f'best: {report.best_block_size or None}'})",
+        "block size": f"{report.block_size} ({best})",
         "blocks per SM": report.blocks,
         "grid to fill it": report.grid_size,
         "occupancy": f"{report.fraction:.0%} ({report.warps} warps)",
