@@ -23,9 +23,10 @@ int main() {
 
     saxpy<<<(n + 255) / 256, 256>>>(2.0f, device_x, device_y, n);
 
-    cudaError_t status = cudaMemcpy(y.data(), device_y, bytes, cudaMemcpyDeviceToHost);
+    cudaMemcpy(y.data(), device_y, bytes, cudaMemcpyDeviceToHost);
     cudaFree(device_x);
     cudaFree(device_y);
+    cudaError_t status = cudaGetLastError();
 
     int wrong = 0;
     for (int i = 0; i < n; i++) wrong += y[i] != 2.0f * i + 1.0f;
