@@ -110,8 +110,9 @@ class Kernel:
                 thread.r[int(target[2:])] = int(self.input[at + count - 1])
 
         return (
-            f"add.u32 %t, {index}, {bias}; mul.wide.{kind}32 %wide, %t, {4 * step}; add.s64 %wide, %wide, {-4 * step * back};"
-            f" setp.le.u64 %p, %wide, {4 * (INPUT_WORDS - count)}; add.u64 %wide, %in, %wide; @%p ld.global{destination}, [%wide];"
+            f"add.u32 %t, {index}, {bias}; mul.wide.{kind}32 %wide, %t, {4 * step};"
+            f" add.s64 %wide, %wide, {-4 * step * back}; setp.le.u64 %p, %wide, {4 * (INPUT_WORDS - count)};"
+            f" add.u64 %wide, %in, %wide; @%p ld.global{destination}, [%wide];"
         ), run
 
     def _record_step(self):

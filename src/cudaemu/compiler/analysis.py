@@ -44,7 +44,7 @@ class Shapes:
         self._fallback = fallback
         self._values = list(graph.values())
         self._position = {value: position for position, value in enumerate(self._values)}
-        self.users = fallback.users if fallback else graph.users()
+        self.users: dict[Value, list[Value]] = fallback.users if fallback else graph.users()
         self._shapes: dict[Value, Shape | None] = {}
         self._open_to_bets = open_to_bets
         self.bets: dict[Value, Bet] = {}

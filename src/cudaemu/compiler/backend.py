@@ -64,7 +64,16 @@ def machine_code(module: llvm.ModuleRef, target: Target, optimised: bool) -> byt
 def link(code: bytes, output: Path) -> None:
     output.with_suffix(".o").write_bytes(code)
     try:
-        command = ["ld", "-shared", "--eh-frame-hdr", "-z", "noexecstack", "-o", output, output.with_suffix(".o")]
+        command = [
+            "ld",
+            "-shared",
+            "--eh-frame-hdr",
+            "-z",
+            "noexecstack",
+            "-o",
+            str(output),
+            str(output.with_suffix(".o")),
+        ]
         subprocess.run(command, check=True)
     finally:
         output.with_suffix(".o").unlink()

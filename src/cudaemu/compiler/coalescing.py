@@ -35,7 +35,7 @@ def share_frame_slots(plan: Plan) -> dict[Value, Value]:
 
 
 def _live_at_definitions(plan: Plan, wanted: dict[Value, int]) -> dict[Value, int]:
-    found = {}
+    found: dict[Value, int] = {}
     for block in plan.graph.blocks:
         found |= {phi: plan.live_in[block.index] | plan.set_of(block.phis) for phi in block.phis if phi in wanted}
         live = plan.live_out[block.index] | plan.set_of((block.condition,) if block.condition else ())

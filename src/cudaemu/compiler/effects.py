@@ -64,7 +64,7 @@ class Variable(NamedTuple):
 class Access(NamedTuple):
     space: str  # global (constants too), shared, local, param or generic.
     type: str
-    count: int = 1
+    count: int = 1  # type: ignore[assignment]  # It hides tuple.count.
     order: str = ""  # Empty for a plain access; else volatile, relaxed, acquire, release or acq_rel.
     update: Update | None = None
     offset: int = 0

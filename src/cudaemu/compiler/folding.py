@@ -106,13 +106,18 @@ def _fold_with_constant(op: str, type: str, a: Value, b: int) -> Value | None:
         return make("lshr", type, (a, constant(type, b.bit_length() - 1)))
     if op in ("add", "xor", "and") and a.op == op and a.args[1].op == "const":
         return make(op, type, (a.args[0], constant(type, EVALUATE[op](a.bits, a.args[1].detail, b))))
-    if op in ("lshr", "ashr") and a.op == "trunc" and (high := a.args[0]).op in ("lshr", "ashr"):
-        # The high half of a product, shifted further: a division by a constant.
-        if high.bits == 2 * a.bits and high.args[1].constant == a.bits and b < a.bits:
-            return make("trunc", type, (make(op, high.type, (high.args[0], constant(high.type, a.bits + b))),))
+    if op in ("lshr", "ashr") and b < a.bits and _is_high_half(a):  # As in a division by a constant.
+        whole = a.args[0].args[0]
+        return make("trunc", type, (make(op, whole.type, (whole, constant(whole.type, a.bits + b))),))
     if op == "lshr" and b == 32 and a.op == "join":
         return make("zext", type, (a.args[1],))
     return None
+
+
+def _is_high_half(a: Value) -> bool:
+    if a.op != "trunc" or a.args[0].op not in ("lshr", "ashr"):
+        return False
+    return a.args[0].bits == 2 * a.bits and a.args[0].args[1].constant == a.bits
 
 
 def _fold_cast(op: str, type: str, a: Value) -> Value | None:

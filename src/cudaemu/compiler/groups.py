@@ -34,7 +34,7 @@ def find_groups(graph: Graph) -> Groups:
 
 
 def find_bundles(graph: Graph, groups: Groups) -> Groups:
-    """Loads, or stores, of a group that cover consecutive bytes and can be made at once: the fields of a struct, say."""
+    """Loads, or stores, of a group that cover consecutive bytes and can be made at once: a struct's fields, say."""
     unbroken: list[list[Value]] = []
     for block in graph.blocks:
         open_runs: dict[tuple[bool, Value, str, int], list[Value]] = {}

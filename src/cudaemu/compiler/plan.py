@@ -251,9 +251,8 @@ class Plan(Divergence):
         while before != (now := (len(self.whole_blocks), len(self.masked_blocks), sum(entries.values()))):
             before = now
             for block in blocks:
-                if block in entries:
-                    if self.tries_whole(block):
-                        reach_whole(block)
+                if block in entries and self.tries_whole(block):
+                    reach_whole(block)
                 if block in self.whole_blocks and block in self.guards:
                     self.masked_blocks.add(block)
                 if block in entries and not self.surely_whole(block):

@@ -90,7 +90,8 @@ def _at_one_place(address: Address, operands: list[Operand], wanted: bool) -> li
     if gang.lanes == 1:
         return [ir.splat(_update(ir, access, pointer, [ir.extract(operand, 0) for operand in operands]), 1)]
     readers = [gang.spill(f"value {k}", operand) for k, operand in enumerate(operands)]
-    running, olds = ir.alloca(access.type), []
+    running = ir.alloca(access.type)
+    olds: list[Operand] = []
 
     def in_turn(start: Operand) -> Operand:
         def one_lane(lane: Operand) -> list[Operand]:

@@ -19,7 +19,7 @@ from cudaemu.compiler.ssa import Value
 
 POLLS_PER_TURN = 32
 
-# Makes the active lanes wait, with a flag of the engine's ("Barrier", "Yield", "Meeting"), and goes on where they resume.
+# Makes the active lanes wait for "Barrier", "Yield" or "Meeting", and goes on where they resume.
 Stop = Callable[[Value, str], None]
 
 

@@ -99,9 +99,9 @@ class Flow:
         found: list[Value] = []
         for value in reversed(block.body):
             users = plan.whole.users.get(value, [])
-            if (value is condition or (users and value.type == "i1")) and not (value.site or plan.whole[value]):
-                if all(user in found for user in users) and not plan.bit.get(value):
-                    found.append(value)
+            is_own_vector = value.type == "i1" and not (value.site or plan.whole[value] or plan.bit.get(value))
+            if is_own_vector and (value is condition or users) and all(user in found for user in users):
+                found.append(value)
         return found[::-1]
 
     def _leave_whole(self, block: Block, undecided: list[Value]) -> None:

@@ -1,4 +1,4 @@
-"""Shuffles, votes and reductions among the lanes of each warp, as vector code, and the mailbox for when they are apart."""
+"""Shuffles, votes and reductions within each warp: as vector code, or through the mailbox when lanes are apart."""
 
 from __future__ import annotations
 

@@ -51,11 +51,7 @@ def branch_by_index(op: Operation) -> None:
 def _argument(op: Operation, operand: syntax.Operand, parameter: syntax.Variable) -> list[Value]:
     types = piece_types(parameter)
     variable = op.scope.call_parameter(operand.name) if isinstance(operand, syntax.Symbol) else None
-    if variable is None:
-        pieces = [op.read(operand, parameter.type)]
-    else:
-        pieces = op.scope.get_pieces(variable)
-    pieces = _recut(pieces, types)
+    pieces = _recut(op.scope.get_pieces(variable) if variable else [op.read(operand, parameter.type)], types)
     if len(pieces) != len(types):
         raise op.invalid(f"the argument for {parameter.name} has the wrong size")
     return pieces

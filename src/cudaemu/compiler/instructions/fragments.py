@@ -23,7 +23,10 @@ ELEMENT_BITS = {
     **dict.fromkeys(("f32", "tf32", "s32"), 32),
     **dict.fromkeys(("f16", "bf16"), 16),
     **dict.fromkeys(("e4m3", "e5m2", "s8", "u8"), 8),
-    "f64": 64, "s4": 4, "u4": 4, "b1": 1,
+    "f64": 64,
+    "s4": 4,
+    "u4": 4,
+    "b1": 1,
 }
 
 

@@ -46,10 +46,10 @@ def vector_length(op: Operation) -> int:
 def _named_parameter(op: Operation, which: int) -> tuple[str, int]:
     """The name and offset in `[name + offset]`, if this is the parameter space."""
     address = op.operand(which)
-    if state_space(op).startswith("param") and isinstance(address, syntax.Address):
-        if isinstance(address.base, syntax.Symbol):
-            return address.base.name, address.base.offset + address.offset
-    return "", 0
+    if not (state_space(op).startswith("param") and isinstance(address, syntax.Address)):
+        return "", 0
+    base = address.base
+    return (base.name, base.offset + address.offset) if isinstance(base, syntax.Symbol) else ("", 0)
 
 
 def _load_parameter(op: Operation, type: str, count: int) -> list[Value] | None:
