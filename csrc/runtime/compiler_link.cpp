@@ -87,7 +87,12 @@ class Child {
         // In a group of its own, it does not hear a Ctrl-C that the program may want to survive.
         posix_spawnattr_t attributes;
         posix_spawnattr_init(&attributes);
-        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGDEF);
+        // If it inherited an ignored SIGCHLD, it could not learn whether ptxas and ld succeeded.
+        sigset_t restored;
+        sigemptyset(&restored);
+        sigaddset(&restored, SIGCHLD);
+        posix_spawnattr_setsigdefault(&attributes, &restored);
         const std::string site = fs::path(package_directory()).parent_path();
         for (const std::string& python : interpreters()) {
             const char* command[] = {python.c_str(), "-P", "-c", kChildProgram, site.c_str(), nullptr};

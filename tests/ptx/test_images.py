@@ -22,7 +22,7 @@ def instructions(image):
 @pytest.mark.parametrize("form", ["cubin", "plain fatbin", "lz4 fatbin", "zstd fatbin", "fatbin of a cubin"])
 def test_each_form_gives_the_instructions_and_the_lines_of_the_accesses(form, images):
     def essence(image):
-        return [(i.name, i.operands, is_access(i) and i.location.line) for i in instructions(image)]
+        return [(i.name, i.operands, is_access(i) and i.location[:2]) for i in instructions(image)]
 
     assert essence(images[form]) == essence(images["ptx"])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from cudaemu.binary.errors import InvalidImage
@@ -10,6 +11,7 @@ from cudaemu.binary.reading import take, unpack
 _EXTENDED, _COPY, _ADVANCE_ADDRESS, _ADVANCE_LINE, _SET_FILE = range(5)
 _CONSTANT_ADVANCE, _FIXED_ADVANCE = 8, 9
 _END_SEQUENCE = b"\x01"
+_LONGEST_PATH = 4096
 
 
 class Row(NamedTuple):
@@ -18,14 +20,21 @@ class Row(NamedTuple):
     line: int
 
 
-def sequences(section: memoryview) -> list[list[Row]]:
-    """The rows of each run of code in the section's first table."""
+class LineTable(NamedTuple):
+    files: list[bytes]  # A row's file counts from 1.
+    sequences: list[list[Row]]  # The rows of each run of code.
+
+
+def read_line_table(section: memoryview) -> LineTable:
+    """The section's first table."""
     length, version, header_length, step = unpack("<IHIB", section, 0)
     fields = 13 if version >= 4 else 12
     line_base, line_range, opcode_base = unpack("<bBB", section, fields)
     if not (2 <= version <= 4 and line_range and opcode_base):
         raise InvalidImage("the cubin's line table is damaged")
     operand_counts = take(section, fields + 3, opcode_base - 1)
+    names = fields + 2 + opcode_base
+    files = _files(_Cursor(take(section, names, 10 + header_length - names)))
     program = _Cursor(take(section, 10 + header_length, length - 6 - header_length))
 
     found: list[list[Row]] = []
@@ -56,7 +65,15 @@ def sequences(section: memoryview) -> list[list[Row]]:
         else:
             for _ in range(operand_counts[opcode - 1]):
                 program.number()
-    return found
+    return LineTable(files, found)
+
+
+def _files(header: _Cursor) -> list[bytes]:
+    folders, files = [b"", *iter(header.string, b"")], []
+    for name in iter(header.string, b""):
+        folder, _time, _size = header.number(), header.number(), header.number()
+        files.append(os.path.join(folders[folder][:_LONGEST_PATH] if folder < len(folders) else b"", name))
+    return files
 
 
 class _Cursor:
@@ -70,6 +87,9 @@ class _Cursor:
     def take(self, size: int) -> memoryview:
         self._offset += size
         return take(self._data, self._offset - size, size)
+
+    def string(self) -> bytes:
+        return bytes(iter(lambda: self.take(1)[0], 0))
 
     def number(self, signed: bool = False) -> int:
         """A LEB128 number."""
