@@ -6,6 +6,7 @@
 
 #include "blas/openblas.h"
 #include "blas/status.h"
+#include "checks/checker.h"
 #include "engine/float_mode.h"
 #include "runtime/memory.h"
 
@@ -77,6 +78,7 @@ std::byte* Memory::reach(const char* name, Access access, uint64_t address, uint
     const uint64_t end = region->address + region->size;
     if (count > (end - address) / element_size) throw fault(cudaErrorIllegalAddress, "out-of-bounds", end);
     if (address % element_size != 0) throw fault(cudaErrorMisalignedAddress, "misaligned", address);
+    if (access != Access::read) checks::note_written(address, count * element_size);
     return region->host + (address - region->address);
 }
 

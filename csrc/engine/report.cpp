@@ -59,6 +59,11 @@ std::string Frame::text() const {
     return std::filesystem::is_regular_file(file, ignored) ? line_of(std::ifstream(file), line) : "";
 }
 
+std::string Frame::file_name() const {
+    const std::lock_guard lock(sources().mutex);
+    return sources().texts.contains(file) ? file.substr(0, file.rfind('#')) : file;
+}
+
 std::vector<Frame> parse_frames(std::string_view stack) {
     std::istringstream lines{std::string(stack)};
     std::vector<Frame> frames;
@@ -74,7 +79,7 @@ std::string describe(const std::vector<Frame>& frames, const std::optional<Threa
         const bool innermost = text.empty();
         text += (innermost ? "  in " : "\n  called from ") + frame.function;
         if (!frame.file.empty())
-            text += " at " + shortened(frame.file) + ":" + std::to_string(frame.line);
+            text += " at " + shortened(frame.file_name()) + ":" + std::to_string(frame.line);
         else if (frame.line != 0)
             text += " at PTX line " + std::to_string(frame.line);
         if (innermost && id) text += ", block " + spelled(id->block) + " thread " + spelled(id->thread);

@@ -17,6 +17,7 @@ struct Frame {
 
     // Empty if the source is not at hand.
     std::string text() const;
+    std::string file_name() const;
 };
 
 // From a Site's stack, innermost first.
@@ -25,7 +26,7 @@ std::vector<Frame> parse_frames(std::string_view stack);
 // "  in FUNCTION at FILE:LINE, block (..) thread (..)" and the text of that line, then the same for each caller.
 std::string describe(const std::vector<Frame>& frames, const std::optional<ThreadId>& id);
 
-// Makes a source known that is in no file.
+// Makes a source known that is in no file. Its name ends in "#" and a key, which reports leave out.
 void remember_source(const std::string& name, const std::string& text);
 
 // One thread at one instruction.

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "checks/checker.h"
 #include "runtime/capture.h"
 #include "runtime/memory.h"
 #include "runtime/observer.h"
@@ -109,6 +110,7 @@ Context& primary_context(int device) {
     static const auto contexts = [] {
         // A bad setting shows in the first call, not in the middle of a kernel.
         current_profile(), thread_count(), padded_bounds();
+        checks::start_from_environment();
         pthread_atfork(nullptr, nullptr, [] { forked = true; });
         std::atexit(abandon_work);
         std::array<Context*, kMaxDevices> all = {};

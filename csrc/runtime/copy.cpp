@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "checks/checker.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
@@ -192,6 +193,9 @@ class FillCommand final : public Sweep {
     }
 };
 
+// Running a command here is quicker than queueing it, but is a wait that a GPU would not make.
+bool may_run_at_once(Stream& stream) { return !checks::watches_order() && stream.idle(); }
+
 }  // namespace
 
 Copy rectangle_copy(Place to, Place from, uint64_t width, uint64_t height, Direction direction) {
@@ -228,12 +232,12 @@ void copy(Stream& stream, const Copy& copy, Mode mode) {
     const Box &to = command->to, &from = command->from;
     if (mode == Mode::synchronous) {
         const bool within_device = to.residence == Residence::device && from.residence == Residence::device;
-        return within_device && !stream.idle() ? stream.submit(command) : stream.run(command);
+        return within_device && !may_run_at_once(stream) ? stream.submit(command) : stream.run(command);
     }
     if (stream.capturing()) return stream.submit(command);
     if (to.residence == Residence::pageable || (to.on_host() && from.on_host())) return stream.run(command);
     if (from.residence == Residence::pageable) {
-        if (volume(copy.extent) > kMaxStaged || stream.idle()) return stream.run(command);
+        if (volume(copy.extent) > kMaxStaged || may_run_at_once(stream)) return stream.run(command);
         command->stage();
     }
     stream.submit(command);
@@ -243,7 +247,7 @@ void fill(Stream& stream, const Fill& fill, Mode mode) {
     const auto command = std::make_shared<FillCommand>(fill);
     if (fill.extent.empty()) return;
     const bool waits = mode == Mode::synchronous && !stream.capturing() &&
-                       (command->to.residence != Residence::device || stream.idle());
+                       (command->to.residence != Residence::device || may_run_at_once(stream));
     waits ? stream.run(command) : stream.submit(command);
 }
 

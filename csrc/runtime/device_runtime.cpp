@@ -5,6 +5,7 @@
 #include <mutex>
 #include <tuple>
 
+#include "checks/checker.h"
 #include "runtime/child_grids.h"
 #include "runtime/context.h"
 #include "runtime/copy.h"
@@ -218,6 +219,7 @@ void submit_rows(Thread& thread, Handle stream, Extent extent, Visit visit) {
             throw Error(cudaErrorIllegalAddress, "out-of-bounds: a kernel's copy or fill of " +
                                                      std::to_string(extent.width) + " bytes at " + hex(address) +
                                                      " is not inside one allocation");
+        checks::note_written(address, extent.width);  // A source too, which only makes the checker more lenient.
         return region->host + (address - region->address);
     };
     const CommandPtr command = make_device_call([=] {

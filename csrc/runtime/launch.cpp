@@ -3,6 +3,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "checks/checker.h"
 #include "runtime/capture.h"
 #include "runtime/child_grids.h"
 #include "runtime/context.h"
@@ -94,13 +95,15 @@ class Workspace {
 
 class LaunchWork final : public Work, public engine::Environment {
   public:
-    explicit LaunchWork(const LaunchCommand& what) : source(what), workspace_(what), grid_(spec()) {}
+    explicit LaunchWork(const LaunchCommand& what)
+        : source(what), workspace_(what), check_(checks::check_launch(what)), grid_(spec()) {}
 
     Progress work(unsigned worker, bool may_compile) noexcept override {
         try {
             const Progress progress = grid_.work(worker, may_compile);
             if (progress == Progress::paused && line_.due()) show_progress();
             if (progress == Progress::finished) line_.erase();
+            if (progress == Progress::finished && check_) check_->finish(grid_.fault());
             if (progress == Progress::finished && grid_.fault()) report(*grid_.fault());
             return progress;
         } catch (...) {
@@ -158,7 +161,8 @@ class LaunchWork final : public Work, public engine::Environment {
                 .resident_blocks = source.binding.resident_blocks,
                 .grid_workspace = workspace_.address(),
                 .id = next_grid_id++,
-                .workers = thread_count()};
+                .workers = thread_count(),
+                .observer = check_.get()};
     }
 
     void show_progress() {
@@ -175,6 +179,7 @@ class LaunchWork final : public Work, public engine::Environment {
     }
 
     Workspace workspace_;
+    const std::unique_ptr<checks::CheckedLaunch> check_;
     engine::Grid grid_;
     LaunchProgress line_;
 };

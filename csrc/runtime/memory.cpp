@@ -158,8 +158,8 @@ std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t
         if (takes_device_memory(kind)) all.device_bytes[context.device()] += round_up(size, kPadding);
         insert(all, allocation, *placement);
     }
-    fill_with_garbage(allocation->host, round_up(size, kPadding));
     for (Observer* observer : observers()) observer->allocated(*allocation);
+    fill_with_garbage(allocation->host, round_up(size, kPadding));
     return allocation;
 }
 

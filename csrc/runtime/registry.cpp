@@ -128,7 +128,7 @@ void unregister_binary(Binary& binary) {
 
 void bind_managed_variables(Binary& binary) {
     for (const auto& [host_pointer, name] : binary.managed_variables) {
-        void* storage = locate(current_context(), binary, name).host;
+        void* storage = reinterpret_cast<void*>(locate(current_context(), binary, name).address);
         if (*host_pointer == storage) continue;
         *host_pointer = storage;
         register_variable(binary, storage, name);

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string_view>
 
+#include "checks/checker.h"
 #include "runtime/memory.h"
 
 namespace cudaemu {
@@ -45,6 +46,7 @@ void on_fault(int signal, siginfo_t* info, void* state) {
         "cudaemu: host-access: host code dereferenced a device pointer, which crashes with a GPU too\n"
         "  Copy the data with cudaMemcpy, or allocate it with cudaMallocManaged.\n";
     const bool from_an_access = info->si_code > 0;
+    if (from_an_access && checks::handle_host_fault(address_of(info->si_addr), state)) return;
     if (from_an_access && is_device_address(address_of(info->si_addr))) {
         [[maybe_unused]] const auto written = write(STDERR_FILENO, message.data(), message.size());
     }

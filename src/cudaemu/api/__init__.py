@@ -18,6 +18,7 @@ from cudaemu.api.attributes import (
     cudaSharedCarveout,
     reset_function_attributes,
 )
+from cudaemu.api.checking import CheckError, Finding, check
 from cudaemu.api.device import Event, Stream, cudaDeviceReset, cudaDeviceSynchronize
 from cudaemu.api.errors import CudaError, cudaError_t, cudaGetErrorName, cudaGetErrorString
 from cudaemu.api.function_pointers import DeviceFunction
@@ -52,12 +53,14 @@ from cudaemu.devices import DeviceProfile, device_profile, device_profiles
 from cudaemu.toolchain.errors import CompileError
 
 __all__ = [
+    "CheckError",
     "CompileError",
     "CudaError",
     "DeviceArray",
     "DeviceFunction",
     "DeviceProfile",
     "Event",
+    "Finding",
     "Kernel",
     "Launcher",
     "Limiter",
@@ -69,6 +72,7 @@ __all__ = [
     "SuggestedLaunch",
     "Symbol",
     "as_device_array",
+    "check",
     "compile",
     "cudaClusterSchedulingPolicy",
     "cudaDeviceAttr",

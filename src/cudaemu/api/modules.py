@@ -10,14 +10,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cudaemu import _core
+from cudaemu import _checks, _core, cache
 from cudaemu.api import cxx_types, warm_up
 from cudaemu.api.errors import CudaError, cudaError_t
 from cudaemu.api.function_pointers import DeviceFunction
 from cudaemu.api.kernels import Kernel
 from cudaemu.api.names import NameIndex
 from cudaemu.api.symbols import Symbol
-from cudaemu.toolchain.device_code import Compiler, DeviceCode
+from cudaemu.toolchain.device_code import TEXT_NAME, Compiler, DeviceCode
 from cudaemu.toolchain.device_runtime_use import NOTICE
 from cudaemu.toolchain.errors import CompileError
 from cudaemu.toolchain.nvcc_flags import values
@@ -108,11 +108,21 @@ def compile(
     for notice in NOTICE.findall(code.warnings):
         warnings.warn(notice, stacklevel=2)
     try:
-        return Module(with_options(code.ptx, code.flags).encode(), code)
+        return Module(with_options(_quotable(code.ptx, source), code.flags).encode(), code)
     except CudaError as error:
         if error.code == cudaError_t.cudaErrorInvalidPtx:  # With nvcc, ptxas would have stopped the build.
             raise CompileError(error.explanation) from None
         raise
+
+
+def _quotable(ptx: str, source: Source) -> str:
+    """Give a source that is text a name of its own, by which reports can quote its lines."""
+    if not isinstance(source, str):
+        return ptx
+    text = source.encode(errors="surrogateescape")
+    name = f"{TEXT_NAME}#{cache.key(text)}"
+    _checks.remember_source(name, text)
+    return re.sub(rf'(\.file\s+\d+\s+")(?:[^"\n]*/)?{re.escape(TEXT_NAME)}"', rf'\g<1>{name}"', ptx)
 
 
 def load(ptx: Source | bytes) -> Module:

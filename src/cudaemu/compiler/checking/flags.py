@@ -19,7 +19,7 @@ def _expected_by_swaps(graph: Graph) -> set[Value]:
 
 
 def _volatile_flags(graph: Graph) -> set[Value]:
-    """Volatile accesses count beside a fence or a wait. Elsewhere they only stand in for __syncwarp, which is a race."""
+    """Volatile accesses count beside a fence or a wait. Elsewhere they stand in for __syncwarp: a race."""
     volatile = [value for value in graph.values() if value.op in MEMORY_OPS and value.detail.order == "volatile"]
     if not volatile:
         return set()

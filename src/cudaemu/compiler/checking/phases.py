@@ -84,11 +84,9 @@ def tails(graph: Graph) -> dict[Value, int]:
             found[block.body[position]] = join.index
     for index in sorted(set(found.values())):
         for block in _reachable([graph.blocks[index]]):
-            found |= {value: index for value in block.body if _is_own_write(value)}
+            found |= {value: index for value in block.body if _is_write(value)}
     return found
 
 
-def _is_own_write(value: Value) -> bool:
-    """A write with no line of its own was merged from several, one of which may belong to an early return."""
-    location = value.site and value.site.location
-    return value.op in ("store", "atomic") and value.detail.space != "local" and bool(location and location.line)
+def _is_write(value: Value) -> bool:
+    return value.op in ("store", "atomic") and value.detail.space != "local"
