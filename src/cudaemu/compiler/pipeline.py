@@ -25,6 +25,7 @@ from cudaemu.compiler.passes.origins import trace_origins
 from cudaemu.compiler.passes.simplify import remove_dead_values, retype_phis, simplify
 from cudaemu.compiler.passes.structure import order_blocks
 from cudaemu.compiler.passes.subnormals import flush_in_processor
+from cudaemu.compiler.passes.two_way_loads import split_two_way_loads
 from cudaemu.compiler.plan import Plan
 from cudaemu.compiler.ssa import Graph
 from cudaemu.compiler.traits import Traits
@@ -32,23 +33,29 @@ from cudaemu.compiler.variant import Variant
 from cudaemu.ptx import syntax
 
 
-def passes(target: Target, checked: bool = False) -> list[Callable[[Graph], None]]:
+def passes(module: syntax.Module, variant: Variant) -> list[Callable[[Graph], None]]:
     """Each rewrites the graph in place. Every tier runs them all, so that all give the same bits."""
 
     def expand(graph: Graph) -> None:
+        target = backend.find_target(variant.target)
         flush_in_processor(graph, target)
         expand_deferred(graph, target)
+
+    def two_way_loads(graph: Graph) -> None:
+        if variant.optimised:  # A checker must not see the extra loads.
+            split_two_way_loads(graph, module)
 
     return [
         order_blocks,
         construct_ssa,
-        *[trace_variables] * checked,
+        *[trace_variables] * variant.checked,
         retype_phis,
         fuse_multiply_adds,
         simplify,
         canonicalize_nans,
         expand,
         flatten_branches,
+        two_way_loads,
         trace_origins,
         split_addresses,
         simplify,
@@ -63,7 +70,7 @@ def passes(target: Target, checked: bool = False) -> list[Callable[[Graph], None
 def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Callable[[str, Graph], None]) -> Graph:
     graph = lower(module, kernel, variant.block, variant.checked)
     after("lower", graph)
-    for run in passes(backend.find_target(variant.target), variant.checked):
+    for run in passes(module, variant):
         run(graph)
         after(run.__name__, graph)
     return graph

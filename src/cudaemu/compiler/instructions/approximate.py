@@ -13,6 +13,8 @@ from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
 from cudaemu.compiler.instructions.float_rules import (
+    at_least,
+    at_most,
     fabs,
     fma,
     is_nan,
@@ -55,14 +57,17 @@ def exp2(target: Target, x: Value, ftz: bool) -> Value:
     if avx512.available(target):
         fraction = avx512.fraction(x)
         result = avx512.scale(_polynomial(fraction, _EXP2), ops.fsub(x, fraction))
-    else:
-        bounded = ops.select(ops.fcmp("olt", x, -160), -160, ops.select(ops.fcmp("ogt", x, 160), 160, x))  # Keeps NaN.
-        shifted = ops.fadd(bounded, 1.5 * 2.0**23)  # Its low bits are the nearest integer.
-        whole = ops.sub(ops.as_integer(shifted), 0x4B400000)
-        half = ops.ashr(whole, 1)
-        result = _polynomial(ops.fsub(bounded, ops.fsub(shifted, 1.5 * 2.0**23)), _EXP2)
-        result = ops.fmul(ops.fmul(result, _power_of_two(half)), _power_of_two(ops.sub(whole, half)))
-    return ops.select(ops.fcmp("olt", x, -126), 0, result) if ftz else result
+        return ops.select(ops.fcmp("olt", x, -126), 0, result) if ftz else result
+    bounded = at_most(x, 128) if ftz else at_least(at_most(x, 160), -160)
+    shifted = ops.fadd(bounded, 1.5 * 2.0**23)  # Its low bits are the nearest integer.
+    result = _polynomial(ops.fsub(bounded, ops.fsub(shifted, 1.5 * 2.0**23)), _EXP2)
+    if ftz:
+        result = ops.bitcast(ops.add(ops.as_integer(result), ops.shl(ops.as_integer(shifted), 23)), "float")
+        return ops.select(ops.fcmp("oge", x, -126), result, ops.select(ops.fcmp("olt", x, 0), 0, x))
+    whole = ops.sub(ops.as_integer(shifted), 0x4B400000)
+    half = ops.ashr(whole, 1)
+    result = ops.fmul(ops.fmul(result, _power_of_two(half)), _power_of_two(ops.sub(whole, half)))
+    return ops.select(is_nan(x), x, result)
 
 
 @Numeric
@@ -114,9 +119,12 @@ def _reciprocal_root(target: Target, x: Value, ftz: bool) -> Value:
     if not avx512.available(target):
         return ops.fdiv(1, sqrt(x))
     estimate = avx512.reciprocal_root_estimate(x)
-    error = fma(ops.fmul(x, estimate), ops.fmul(estimate, -0.5), 0.5)
-    # For 0 and infinity the estimate is right, and the error is NaN.
-    return ops.select(is_nan(error), estimate, fma(estimate, error, estimate))
+    for _ in range(1 if x.type == "float" else 2):
+        # For 0 and infinity the estimate is exact and the error NaN. The bound makes the step harmless there.
+        error = at_most(fma(ops.fmul(x, estimate), ops.fneg(estimate), 1), 1)
+        step = 0.5 if x.type == "float" else fma(error, 0.375, 0.5)
+        estimate = fma(estimate, ops.fmul(error, step), estimate)
+    return estimate
 
 
 @instruction("ex2 approx [ftz] f32")
@@ -139,7 +147,7 @@ def hyperbolic_tangent(op: Operation) -> None:
     write_float(op, tanh(read_float(op, 1)))
 
 
-@instruction("rsqrt approx [ftz] f32")
+@instruction("rsqrt approx [ftz] f32", "rsqrt approx f64")
 def reciprocal_root(op: Operation) -> None:
     write_float(op, _reciprocal_root(read_float(op, 1), ftz=op.has("ftz")), may_be_subnormal=False)
 
@@ -176,9 +184,6 @@ def reciprocal_estimate(op: Operation) -> None:
     op.write(_from_high_word(lambda x: ops.fdiv(1, x), op.read(1)))
 
 
-@instruction("rsqrt approx [ftz] f64")
-def double_reciprocal_root(op: Operation) -> None:
-    def exact(x: Value) -> Value:
-        return ops.fdiv(1, sqrt(x))
-
-    op.write(_from_high_word(exact, op.read(1)) if op.has("ftz") else exact(op.read(1)))
+@instruction("rsqrt approx ftz f64")
+def reciprocal_root_estimate(op: Operation) -> None:
+    op.write(_from_high_word(lambda x: ops.fdiv(1, sqrt(x)), op.read(1)))

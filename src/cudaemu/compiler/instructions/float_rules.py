@@ -119,8 +119,6 @@ def keeping_nan(_: Target, result: Value, source: Value) -> Value:
 
 def as_number(x: Value, type: str) -> Value:
     """`x`, for a use that cannot tell one NaN from another."""
-    if keeping_nan.made(x):
-        return x.args[0]
     return x.args[0] if canonical.made(x) and x.detail[1][1] == type else x
 
 

@@ -67,7 +67,7 @@ def reciprocal(op: Operation) -> None:
 def change_sign(op: Operation) -> None:
     a = read_float(op, 1)
     result = fabs(a) if op.opcode == "abs" else ops.fneg(a)
-    write_float(op, keeping_nan(result, op.read(1)) if op.type == "f64" else result, may_be_subnormal=False)
+    write_float(op, keeping_nan(result, a) if op.type == "f64" else result, may_be_subnormal=False)
 
 
 @instruction("copysign f32|f64")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
-from cudaemu.compiler.instructions.float_rules import fabs, fma, saturate, sqrt
+from cudaemu.compiler.instructions.float_rules import fabs, fma, is_never_subnormal, saturate, sqrt
 from cudaemu.compiler.instructions.operation import Operation
 from cudaemu.compiler.llvm import Builder, Operand, Target
 from cudaemu.compiler.ssa import Value
@@ -34,7 +34,7 @@ def rounded(operation: str, mode: str, *operands: Value) -> Value:
     """add, sub, mul, div, fma or sqrt."""
     if mode == "rn":
         return _NEAREST[operation](*operands)
-    return _directed(*operands, operation=operation, mode=mode)
+    return _directed(*operands, operation=operation, mode=mode, flushing=all(map(is_never_subnormal, operands)))
 
 
 @dataclass(frozen=True)
@@ -61,25 +61,43 @@ ret {first.type} %result
         return builder.call(name, first.element, first.lanes, *operands)
 
 
+def _float(constant: Value) -> float:
+    return float(struct.unpack("<f", struct.pack("<I", constant.constant))[0])
+
+
 def _is_small_step(a: Value, b: Value, c: Value) -> bool:
     """Whether a * b + c is sure to lie within a factor of two of c, with no underflow in its error, as in expf."""
-    if a.type != "float" or not saturate.made(a) or b.constant is None or c.constant is None:
+    if a.type != "float" or not saturate.made(a) or b.op != "const" or c.op != "const":
         return False
-    factor, addend = struct.unpack("<2f", struct.pack("<2I", b.constant, c.constant))
-    return bool(factor.is_integer() and 0 < 2 * abs(factor) <= abs(addend) < 2.0**126)
+    return _float(b).is_integer() and 0 < 2 * abs(_float(b)) <= abs(_float(c)) < 2.0**126
+
+
+def _small_step(a: Value, b: Value, c: Value, mode: str) -> Value:
+    nearest, positive = fma(a, b, c), _float(c) > 0
+    upwards = mode == "rp" or (mode == "rz" and not positive)
+    wrong_side = ops.fcmp("ogt" if upwards else "olt", fma(a, b, ops.fsub(c, nearest)), 0)
+    bits = ops.add(ops.as_integer(nearest), ops.resize(wrong_side, "i32", signed=upwards != positive))
+    return ops.bitcast(bits, "float")
+
+
+def _add_towards_zero(a: Value, b: Value) -> Value:
+    """Taking the larger operand from the sum is exact, and taking the smaller cannot err to the other side."""
+    total = ops.fadd(a, b)
+    left = ((ops.fsub(total, a), b), (ops.fsub(total, b), a))
+    above, below = (ops.or_(*(ops.fcmp(predicate, *pair) for pair in left)) for predicate in ("ogt", "olt"))
+    beyond = ops.select(ops.fcmp("olt", total, 0), below, above)
+    return ops.bitcast(ops.add(ops.as_integer(total), ops.resize(beyond, f"i{a.bits}", signed=True)), a.type)
 
 
 @Numeric
-def _directed(target: Target, *operands: Value, operation: str, mode: str) -> Value:
+def _directed(target: Target, *operands: Value, operation: str, mode: str, flushing: bool) -> Value:
+    """Changing the processor's mode is slow, so the uses in expf and round have their own ways."""
     if avx512.available(target):
         return avx512.rounded(operation, mode, *operands)
     if operation == "fma" and _is_small_step(*operands):
-        a, b, c = operands
-        nearest = fma(a, b, c)
-        exact_step, taken_step = fma(a, b, ops.fsub(c, nearest)), ops.number("float", 0)
-        outwards = ops.select(ops.fcmp("olt", c, 0), ops.fneg(exact_step), exact_step)
-        beyond, short = ops.fcmp("olt", outwards, taken_step), ops.fcmp("ogt", outwards, taken_step)
-        return ops.bitcast(_step(ops.as_integer(nearest), mode, beyond, short), "float")
+        return _small_step(operands[0], operands[1], operands[2], mode)
+    if (operation, mode) == ("add", "rz") and not flushing:  # A processor that flushes would lose the differences.
+        return _add_towards_zero(*operands)
     return ops.native(_InRoundingMode(operation, mode), operands[0].type, *operands)
 
 

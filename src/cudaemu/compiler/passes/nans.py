@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.instructions.deferred import Numeric, options_of
-from cudaemu.compiler.instructions.float_rules import INFINITY, canonical, constant_magnitude
+from cudaemu.compiler.instructions.float_rules import INFINITY, canonical, constant_magnitude, keeping_nan, operation_of
 from cudaemu.compiler.ssa import Block, Graph, Value
 
 _CARRIERS = frozenset({"phi", "select", "bitcast"})
@@ -17,10 +17,16 @@ _ARITHMETIC = frozenset({"fadd", "fsub", "fmul", "fdiv", "fneg", "fptosi", "fpto
 
 
 def canonicalize_nans(graph: Graph) -> None:
-    marks = {value: value.args[0] for block in graph.blocks for value in block.body if canonical.made(value)}
-    if not marks:
+    deferred = [value for block in graph.blocks for value in block.body if value.op == "deferred"]
+    if not deferred:
         return
     users = graph.users()
+    for mark in filter(keeping_nan.made, deferred):
+        for user in users.get(mark, ()):
+            # The processor's fma negates its own operands, and leaves a NaN's sign alone too.
+            if user.op.startswith("fcmp") or (operation_of(user), mark.args[0].op) == ("fma", "fneg"):
+                user.args = tuple([mark.args[0] if arg is mark else arg for arg in user.args])
+    marks = {value: value.args[0] for value in deferred if canonical.made(value)}
     types = _carried_types(marks, users)
     flags = _Flags(types)
     observers = {user for value, type in types.items() for user in users.get(value, ()) if _observes(user, type, types)}
