@@ -101,6 +101,9 @@ def cases_of(form):
         sources = (*sources, *["b32"] * (POSITIONS - len(sources)))
         carry = Case(f"{form} carry", f"{text} {chain}c.{modifiers[-1]} d, 0, 0;", result, sources)
         return [Case(form, text, result, sources), *[carry] * ("cc" in modifiers)]
+    if opcode == "cvt" and "bf16" in modifiers and {"u8", "s8"} & set(modifiers):  # These insist on a byte register.
+        text = f"{form} t, a; cvt.u16.u8 d, t;" if sources == ("bf16",) else f"cvt.u8.u16 t, a; {form} d, t;"
+        return [Case(form, f".reg .b8 t; {text}", result, sources)]
     if opcode == "cvt" and result in ("u8", "s8"):
         result = "b32"  # A wider register shows how it is extended.
     return [Case(form, f"{form} d, {names};", result, sources)]

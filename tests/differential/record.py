@@ -1,16 +1,24 @@
-"""Run every case on a GPU, and write the digests: `PYTHONPATH=src:tests python -m differential.record`. Needs CuPy."""
+"""Run every case on a GPU, and write the digests. It needs CuPy and nvcc: `cd tests; python -m differential.record`."""
+
+import subprocess
+import tempfile
+from pathlib import Path
 
 import cupy
 import numpy as np
 
-from differential import bounds, cases, digests, operands
+from differential import bounds, cases, digests, library, operands
 
 
-def run_on_gpu(batch, table):
+def load(ptx):
     module = cupy.cuda.function.Module()
-    module.load(cases.ptx(batch).encode())
-    results = cupy.zeros((len(batch), operands.COUNT), np.uint64)
-    module.get_function("run")((operands.COUNT // 256,), (256,), (table, results))
+    module.load(ptx.encode())
+    return module
+
+
+def launch(kernel, rows, table):
+    results = cupy.zeros((rows, operands.COUNT), np.uint64)
+    kernel((operands.COUNT // 256,), (256,), (table, results))
     return results.get()
 
 
@@ -18,7 +26,13 @@ def all_results():
     table = cupy.asarray(operands.table())
     batches = [batch for family in cases.FAMILIES for batch in cases.batches(cases.family_cases(family))]
     for batch in [*batches, *cases.batches(cases.sequences(), 1)]:
-        yield from zip(batch, run_on_gpu(batch, table), strict=True)
+        yield from zip(batch, launch(load(cases.ptx(batch)).get_function("run"), len(batch), table), strict=True)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "library.cu").write_text(library.SOURCE)
+        subprocess.run(["nvcc", "-arch=sm_90", "-ptx", "library.cu"], cwd=folder, check=True)
+        module = load(Path(folder, "library.ptx").read_text())
+    for case in library.CASES:
+        yield case, launch(module.get_function(case.name), 1, table)[0]
 
 
 def main():

@@ -10,7 +10,7 @@ import pytest
 import cudaemu
 from cudaemu.compiler.pipeline import compile_object
 from cudaemu.ptx.parser import parse
-from differential import bounds, cases, digests, operands
+from differential import bounds, cases, digests, library, operands
 
 BLOCK = 128
 FULL = f"full-{BLOCK}x1x1"
@@ -56,7 +56,7 @@ def sample():
 
 def test_the_recording_has_every_case():
     every = [*cases.sequences(), *(case for family in cases.FAMILIES for case in cases.family_cases(family))]
-    assert {case.name for case in every} == set(digests.recorded())
+    assert {case.name for case in [*every, *library.CASES]} == set(digests.recorded())
 
 
 @pytest.mark.parametrize("family", cases.FAMILIES)
@@ -81,6 +81,13 @@ def test_forms_that_flush_alone(variant):
     flushing = [case for case in sample() if ".ftz" in case.name and case.name.endswith("f32")]
     flushing += [*(cases.cases_of(f"{form}.ftz.f32")[0] for form in ("mul.rn", "mul.rp", "div.rm", "div.approx"))]
     assert list(differences(cases.batches(flushing, 1))) == []
+
+
+@pytest.mark.parametrize("variant", [f"{FULL}-w8"], indirect=True)
+def test_math_functions(variant):
+    module = cudaemu.compile(library.SOURCE)
+    got = {case.name: digests.digest(case, launch(module[case.name], 1)[0]) for case in library.CASES}
+    assert got == {case.name: digests.recorded()[case.name] for case in library.CASES}
 
 
 def test_a_sample_of_forms_compiles_for_aarch64_and_calls_no_library(tmp_path):

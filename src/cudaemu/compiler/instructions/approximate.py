@@ -122,8 +122,11 @@ def _reciprocal_root(target: Target, x: Value, ftz: bool) -> Value:
     for _ in range(1 if x.type == "float" else 2):
         # For 0 and infinity the estimate is exact and the error NaN. The bound makes the step harmless there.
         error = at_most(fma(ops.fmul(x, estimate), ops.fneg(estimate), 1), 1)
-        step = 0.5 if x.type == "float" else fma(error, 0.375, 0.5)
-        estimate = fma(estimate, ops.fmul(error, step), estimate)
+        if x.type == "float":  # Halving the exponent field as an integer spares the multiplier, which is the busiest.
+            half = ops.bitcast(ops.intrinsic("usub.sat", ops.as_integer(estimate), 1 << 23), "float")
+            estimate = fma(half, error, estimate)
+        else:
+            estimate = fma(estimate, ops.fmul(error, fma(error, 0.375, 0.5)), estimate)
     return estimate
 
 

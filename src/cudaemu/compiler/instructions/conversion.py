@@ -23,8 +23,7 @@ from cudaemu.compiler.instructions.rounding import MODES, mode_of, narrow, round
 from cudaemu.compiler.instructions.table import instruction
 from cudaemu.compiler.ssa import BITS, Value
 
-_WIDE_INTEGERS = "u16|u32|u64|s16|s32|s64"
-_INTEGERS = f"u8|s8|{_WIDE_INTEGERS}"
+_INTEGERS = "u8|u16|u32|u64|s8|s16|s32|s64"
 _TO_WHOLE = {"rni": "roundeven", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}
 _WHOLE = "|".join(_TO_WHOLE)
 
@@ -97,7 +96,7 @@ def _keep_53_bits(a: Value, signed: bool) -> Value:
 @instruction(
     f"cvt {MODES} [ftz] [sat] f32 {_INTEGERS}",
     f"cvt {MODES} [sat] f16|f64 {_INTEGERS}",
-    f"cvt {MODES} bf16 {_WIDE_INTEGERS}",
+    f"cvt {MODES} bf16 {_INTEGERS}",
 )
 def integer_to_float(op: Operation) -> None:
     a, type, mode = op.read(1), op.types[0], mode_of(op)
@@ -126,7 +125,7 @@ def _to_whole(op: Operation, x: Value) -> Value:
 @instruction(
     f"cvt {_WHOLE} [ftz] [sat] {_INTEGERS} f32",
     f"cvt {_WHOLE} [sat] {_INTEGERS} f16|f64",
-    f"cvt {_WHOLE} {_WIDE_INTEGERS} bf16",
+    f"cvt {_WHOLE} {_INTEGERS} bf16",
 )
 def float_to_integer(op: Operation) -> None:
     """It always saturates. NaN gives 0, but just the top bit from an f64 or to 64 bits."""

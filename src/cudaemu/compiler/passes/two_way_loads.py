@@ -1,4 +1,4 @@
-"""A load from one of two fixed places in a variable becomes a load of each and a select, which is quicker than a gather.
+"""A load from one of two fixed places in a variable becomes two loads and a select, which beats a gather.
 
 libdevice picks the coefficients of its f64 sine and cosine in this way. The extra load is inside the variable, so it
 cannot fault.
