@@ -12,7 +12,6 @@ from cudaemu.compiler.choices import first_choice, other_choices
 from cudaemu.compiler.dump import Dump, graph_text
 from cudaemu.compiler.emit.kernel import emit_kernel
 from cudaemu.compiler.layout import call_graph, instructions
-from cudaemu.compiler.llvm import Target
 from cudaemu.compiler.lowering import lower
 from cudaemu.compiler.passes.addresses import extract_offsets, split_addresses
 from cudaemu.compiler.passes.construct import construct_ssa
