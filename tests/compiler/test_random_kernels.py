@@ -18,7 +18,7 @@ VARIANTS = [
     "quick-w1",
     "full-w1",
     "full-w8",
-    "full-w32",
+    "full-w32-rows",
     "full-w64-prefetch",
     "full-w64-across",
     "full-first",

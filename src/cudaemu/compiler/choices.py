@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cudaemu.compiler.abi import CONSTANTS, WARP_SIZE
+from cudaemu.compiler.analysis import PER_THREAD
 from cudaemu.compiler.effects import MEMORY_OPS, address_args
 from cudaemu.compiler.llvm import Target
 from cudaemu.compiler.plan import Plan
@@ -17,9 +18,13 @@ MAX_LANE_OPERATIONS = 160_000  # Operations times lanes; compile time grows with
 
 
 def _feasible(traits: Traits, variant: Variant) -> Variant:
-    variant = traits.allow(variant)
+    variant = traits.allow(replace(variant, rows=variant.block[0] < variant.threads))
     widest = 1 << (variant.threads - 1).bit_length()
     return traits.allow(variant if variant.across else replace(variant, lanes=min(variant.lanes, widest)))
+
+
+def _follows_patterns(variant: Variant) -> bool:
+    return all(name in variant.coordinates for name in PER_THREAD)
 
 
 def _affordable(traits: Traits, lanes: int) -> bool:
@@ -27,7 +32,7 @@ def _affordable(traits: Traits, lanes: int) -> bool:
 
 
 def first_choice(traits: Traits, request: Variant, target: Target) -> Variant:
-    """The widest gang whose loop-carried values fit the registers, and that divides the block if one does."""
+    """The widest gang whose loop-carried values fit the registers; wider if only that gives thread indices a pattern."""
     native, registers = target.vector_bits // 32, 32 if target.vector_bits == 512 else 16
     lanes = native * VECTORS_IN_FLIGHT
     while lanes > native and (
@@ -36,8 +41,9 @@ def first_choice(traits: Traits, request: Variant, target: Target) -> Variant:
         lanes //= 2
     if request.threads % lanes and request.threads % WARP_SIZE == 0:
         lanes = WARP_SIZE
-    across = not traits.has_loops and request.block[0] < lanes
-    return _feasible(traits, replace(request, lanes=lanes, across=across, prefetch=True))
+    widths = [wider for wider in (lanes, 2 * lanes, 4 * lanes) if wider == lanes or _affordable(traits, wider)]
+    options = [_feasible(traits, replace(request, lanes=w, across=not traits.has_loops, prefetch=True)) for w in widths]
+    return next(filter(_follows_patterns, options), options[0])
 
 
 def _alternatives(plan: Plan) -> Iterator[Variant]:

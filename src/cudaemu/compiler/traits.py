@@ -48,10 +48,15 @@ class Traits(NamedTuple):
         """The nearest variant that runs this kernel correctly."""
         if variant.lanes < WARP_SIZE and (self.needs_whole_warps or (self.uses_warps and variant.optimised)):
             variant = replace(variant, lanes=WARP_SIZE)
-        if variant.across:
-            blocks, rest = divmod(variant.lanes, variant.block[0])
-            variant = replace(variant, across=self.independent and blocks > 1 and not rest)
-        return variant
+        width = variant.block[0] if variant.block else variant.lanes
+        across = variant.across and self.independent and 2 * width <= variant.lanes
+        rows = (
+            variant.rows
+            and not (across or self.uses_warps)
+            and width < variant.lanes
+            and variant.threads > variant.lanes
+        )
+        return replace(variant, across=across, rows=rows and variant.lanes % width != 0)
 
 
 class LoopBounds(NamedTuple):

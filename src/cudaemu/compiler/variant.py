@@ -8,6 +8,7 @@ A variant is written as words with dashes between: a tier, then any of the other
     w64           The gang width: a power of two, up to 256.
     first         Let the compiler choose the width and the options below, and name other choices.
     across        A gang is one row of several neighbouring blocks, not several rows of one.
+    rows          A gang holds whole rows of its block, even if that leaves lanes unused.
     prefetch      Fetch ahead of contiguous accesses.
     plain         Make no bets on the shapes of addresses.
     avx2, arm     Compile for that target instead of this machine.
@@ -18,12 +19,13 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cudaemu.compiler.abi import WARP_SIZE
 
 TIERS = ("quick", "full")
 FOREIGN_TARGETS = ("avx2", "arm")
+_FLAGS = ("across", "rows", "prefetch", "checked")
 
 
 class Coordinate(NamedTuple):
@@ -41,6 +43,7 @@ class Variant:
     block: tuple[int, ...] = ()
     lanes: int = WARP_SIZE
     across: bool = False
+    rows: bool = False
     prefetch: bool = False
     bets: bool = True
     target: str = ""
@@ -54,28 +57,25 @@ class Variant:
                 variant = replace(variant, tier=word)
             elif word in FOREIGN_TARGETS:
                 variant = replace(variant, target=word)
-            elif word == "across":
-                variant = replace(variant, across=True)
+            elif word in _FLAGS:
+                flag: dict[str, Any] = {word: True}
+                variant = replace(variant, **flag)
             elif word == "first":
                 variant = replace(variant, lanes=0)
             elif word == "plain":
                 variant = replace(variant, bets=False)
-            elif word == "checked":
-                variant = replace(variant, checked=True)
-            elif word == "prefetch":
-                variant = replace(variant, prefetch=True)
             elif word[:1] == "w" and word[1:] in {str(1 << power) for power in range(9)}:
                 variant = replace(variant, lanes=int(word[1:]))
             elif word.count("x") == 2 and word.replace("x", "").isdigit():
                 variant = replace(variant, block=tuple(map(int, word.split("x"))))
             else:
                 raise ValueError(f"unknown word {word!r} in the variant {text!r}")
-        return variant if variant.optimised else replace(variant, block=(), across=False)
+        return variant if variant.optimised else replace(variant, block=(), across=False, rows=False)
 
     @property
     def options(self) -> str:
         """The words for what the tuner may vary."""
-        flags = {"across": self.across, "prefetch": self.prefetch, "plain": not self.bets}
+        flags = {"across": self.across, "rows": self.rows, "prefetch": self.prefetch, "plain": not self.bets}
         return "-".join([f"w{self.lanes}", *(word for word, given in flags.items() if given)])
 
     @property
@@ -86,13 +86,20 @@ class Variant:
     def threads(self) -> int:
         return math.prod(self.block)
 
-    @property
+    @cached_property
     def lanes_per_block(self) -> int:
-        return self.block[0] if self.across else self.lanes
+        if self.across:
+            return self.block[0]
+        if not self.rows:
+            return self.lanes
+        width, height, depth = self.block
+        most = self.lanes // width
+        dividing = max(rows for rows in range(1, most + 1) if height % rows == 0)
+        return width * (dividing if depth > 1 or 2 * dividing > most else min(most, height))
 
     @property
     def blocks_per_gang(self) -> int:
-        return self.lanes // self.lanes_per_block
+        return self.lanes // self.lanes_per_block if self.across else 1
 
     @property
     def gangs(self) -> int:
@@ -102,9 +109,7 @@ class Variant:
     @property
     def used_lanes(self) -> int:
         """The lanes of a whole gang."""
-        if self.across:
-            return self.blocks_per_gang * self.lanes_per_block
-        return self.threads if self.gangs == 1 else self.lanes
+        return self.threads if self.gangs == 1 and not self.across else self.blocks_per_gang * self.lanes_per_block
 
     @property
     def always_whole(self) -> bool:
