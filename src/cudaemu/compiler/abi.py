@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from pathlib import Path
 from typing import NamedTuple
+
+from cudaemu.toolchain.toolkit import emulated_libraries
 
 
 class Field(NamedTuple):
@@ -17,7 +18,7 @@ class Struct(NamedTuple):
     size: int
 
 
-_HEADERS = [Path(__file__).parents[1] / "lib" / name for name in ("address_map.h", "abi.h")]
+_HEADERS = [emulated_libraries() / name for name in ("address_map.h", "abi.h")]
 _SOURCE = re.sub(r"//.*", "", "".join(header.read_text() for header in _HEADERS))
 
 CONSTANTS = {name: int(value, 0) for name, value in re.findall(r"constexpr uint64_t k(\w+) = (\w+);", _SOURCE)}
