@@ -80,6 +80,6 @@ os.environ["CUDAEMU_CACHE_DIR"] = cache.name
     timed = f"""
 import cudaemu
 x = np.ones(32, np.float32)
-cudaemu.compile({SOURCE!r})["saxpy"][1, 32](2.0, x, x, 32)
+cudaemu.compile({" ".join(SOURCE.split())!r})["saxpy"][1, 32](2.0, x, x, 32)
 """
     return timed, setup
