@@ -55,10 +55,10 @@ TensorMap common_part(const TensorDescription& tensor) {
 }
 
 void check_inner_size(const TensorMap& map, uint64_t elements) {
-    if (map.interleave) return;
     const uint64_t bytes = elements * kElementSizes[map.type];
     rule(bytes % 16 == 0, "the box's rows must be a multiple of 16 bytes");
-    rule(map.swizzle == 0 || bytes <= 16u << map.swizzle, "the box's rows are longer than the swizzle");
+    rule(map.swizzle == 0 || map.interleave || bytes <= 16u << map.swizzle,
+         "the box's rows are longer than the swizzle");
 }
 
 }  // namespace

@@ -40,12 +40,12 @@ class TensorCopy {
         require(map_.type < std::size(kElementSizes) && map_.swizzle <= 3, "a tensor map that is not valid");
         require(map_.last_dimension + 1u == request_.rank, "a tensor map of another rank");
         require(map_.is_im2col == request_.is_im2col, "a tensor map of another mode, tiled or im2col");
-        if (map_.interleave) thread.fail(FaultKind::unsupported, "unsupported", "a copy of an interleaved tensor");
         element_size_ = kElementSizes[map_.type];
         row_size_ = uint64_t{element_size_} * (map_.is_im2col ? map_.channels_per_pixel : map_.box[0]);
         pitch_ = map_.swizzle ? kBulkChunk << map_.swizzle : row_size_;
+        if (map_.interleave) interleave();
         rows_ = map_.is_im2col ? map_.pixels_per_column : 1;
-        for (unsigned i = 1; i < request_.rank; ++i) {
+        for (unsigned i = first_outer_; i < request_.rank; ++i) {
             require(map_.element_strides[i] - 1 < 8 && map_.box[i] <= 256, "a tensor map that is not valid");
             if (!map_.is_im2col) rows_ *= (map_.box[i] + map_.element_strides[i] - 1) / map_.element_strides[i];
         }
@@ -60,7 +60,7 @@ class TensorCopy {
     uint32_t load() {
         std::vector<uint16_t> storage(rows_ * row_size_ / sizeof kNanFill, map_.fills_with_nan ? kNanFill : 0);
         const std::span box = std::as_writable_bytes(std::span(storage));
-        for_each_part_inside(box, [&](uint64_t address, std::span<std::byte> part) {
+        for_each_part_inside(box, 1, [&](uint64_t address, std::span<std::byte> part) {
             thread_.read(address, part.data(), part.size());
             if (ElementType(map_.type) >= ElementType::tf32) round_to_tf32(part);
         });
@@ -76,7 +76,7 @@ class TensorCopy {
         for_each_run(
             box, [&](uint64_t address, std::span<std::byte> run) { thread_.read(address, run.data(), run.size()); });
         swizzle(box);
-        for_each_part_inside(box, [&](uint64_t address, std::span<std::byte> part) {
+        for_each_part_inside(box, kBulkChunk, [&](uint64_t address, std::span<std::byte> part) {
             deliver(thread_, address, part, request_.reduction, ElementType(map_.type));
         });
     }
@@ -86,6 +86,15 @@ class TensorCopy {
         if (!holds)
             thread_.fail(FaultKind::illegal_instruction, "illegal-instruction",
                          std::string("a tensor copy with ") + what);
+    }
+
+    // Each element is then a group of channels, and a row of its own. A box has one such group for each pixel.
+    void interleave() {
+        require(map_.interleave <= 2 && request_.rank >= 3, "a tensor map that is not valid");
+        if (map_.is_im2col) thread_.fail(FaultKind::unsupported, "unsupported", "im2col of an interleaved tensor");
+        pitch_ = row_size_ = element_size_ = kBulkChunk << (map_.interleave - 1);
+        map_.box[request_.rank - 2] = 1;
+        first_outer_ = 0;
     }
 
     static void round_to_tf32(std::span<std::byte> floats) {
@@ -99,7 +108,7 @@ class TensorCopy {
 
     // The point of the next row: in a box, or among the pixels between an im2col map's corners.
     void advance(Point& point) const {
-        for (unsigned i = 1; i < request_.rank; ++i) {
+        for (unsigned i = first_outer_; i < request_.rank; ++i) {
             point[i] += map_.element_strides[i];
             if (i + 1 == request_.rank) return;
             const int64_t last = map_.is_im2col ? int64_t{map_.last_index[i]} + map_.upper_corner[i - 1]
@@ -119,50 +128,53 @@ class TensorCopy {
         return address;
     }
 
-    // Visits what each row of the box has inside the tensor, with its global address.
+    // Visits what each row of the box has inside the tensor, with its global address. Rows end at a `granule`.
     template <class Visit>
-    void for_each_part_inside(std::span<std::byte> box, Visit visit) const {
+    void for_each_part_inside(std::span<std::byte> box, int64_t granule, Visit visit) const {
         Point point;
         std::ranges::copy(request_.start, point.begin());
-        const int64_t start = point[0] * element_size_, first = std::max<int64_t>(start, 0);
-        const int64_t end = std::min<int64_t>(start + row_size_, (map_.last_index[0] + int64_t{1}) * element_size_);
-        for (uint64_t row = 0; row < rows_ && first < end; ++row, advance(point))
-            if (const auto address = row_address(point))
+        const int64_t width = ((map_.last_index[0] + int64_t{1}) * element_size_ + granule - 1) / granule * granule;
+        for (uint64_t row = 0; row < rows_; ++row, advance(point)) {
+            const int64_t start = point[0] * element_size_, first = std::max<int64_t>(start, 0);
+            const int64_t end = std::min<int64_t>(start + row_size_, width);
+            if (const auto address = row_address(point); address && first < end)
                 visit(*address + first, box.subspan(row * row_size_ + (first - start), end - first));
-    }
-
-    // What the swizzle flips in the address of a row's chunks.
-    uint64_t flipped(uint64_t row) const {
-        return ((request_.tile + row * pitch_) >> 7 & ((1u << map_.swizzle) - 1)) * kBulkChunk;
-    }
-
-    // Rows that fill the swizzle's span are permuted in place, so that the tile is one run. It is its own inverse.
-    void swizzle(std::span<std::byte> box) const {
-        for (uint64_t row = 0; row < rows_ && map_.swizzle && row_size_ == pitch_; ++row) {
-            std::byte* const chunks = &box[row * pitch_];
-            for (uint64_t at = 0, flip = flipped(row); at < pitch_; at += kBulkChunk) {
-                if (at >= (at ^ flip)) continue;
-                std::byte kept[kBulkChunk];
-                std::memcpy(kept, chunks + at, kBulkChunk);
-                std::memcpy(chunks + at, chunks + (at ^ flip), kBulkChunk);
-                std::memcpy(chunks + (at ^ flip), kept, kBulkChunk);
-            }
         }
     }
 
-    // Visits the parts of the box with their shared addresses. Short rows leave gaps in the tile.
+    // Where the swizzle puts the chunk at an offset in the tile.
+    uint64_t swizzled(uint64_t offset) const {
+        return offset ^ ((request_.tile + offset) >> 7 & ((1u << map_.swizzle) - 1)) * kBulkChunk;
+    }
+
+    bool is_one_run() const { return row_size_ == pitch_ && rows_ * pitch_ % (kBulkChunk << map_.swizzle) == 0; }
+
+    // Permutes a box that is one run, in place. It is its own inverse.
+    void swizzle(std::span<std::byte> box) const {
+        if (!map_.swizzle || !is_one_run()) return;
+        for (uint64_t at = 0; at < box.size(); at += kBulkChunk) {
+            const uint64_t other = swizzled(at);
+            if (other <= at) continue;
+            std::byte kept[kBulkChunk];
+            std::memcpy(kept, &box[at], kBulkChunk);
+            std::memcpy(&box[at], &box[other], kBulkChunk);
+            std::memcpy(&box[other], kept, kBulkChunk);
+        }
+    }
+
+    // Visits the parts of the box with their shared addresses. Rows shorter than the swizzle leave gaps in the tile.
     template <class Visit>
     void for_each_run(std::span<std::byte> box, Visit visit) const {
-        if (row_size_ == pitch_) return visit(request_.tile, box);
+        if (is_one_run()) return visit(request_.tile, box);
         for (uint64_t row = 0; row < rows_; ++row)
             for (uint64_t at = 0; at < row_size_; at += kBulkChunk)
-                visit(request_.tile + row * pitch_ + (at ^ flipped(row)),
-                      box.subspan(row * row_size_ + at, kBulkChunk));
+                visit(request_.tile + swizzled(row * pitch_ + at), box.subspan(row * row_size_ + at, kBulkChunk));
     }
 
     DeviceThread& thread_;
     const Request request_;
     TensorMap map_;
+    unsigned first_outer_ = 1;  // The first dimension that rows go along.
     uint32_t element_size_;
     uint64_t row_size_, pitch_, rows_;
 };

@@ -140,6 +140,14 @@ const Case kCases[] = {
     {"tf32_ftz", load, tf32_ftz, 2, {64, 32}, {64, 32}, {0, 0}, 8192},
     {"element strides", load, u32, 3, {16, 20, 9}, {8, 7, 4}, {4, 1, 2}, 192, 0, 0, 0, {1, 3, 2}},
     {"innermost element stride", load, u32, 2, {32, 20}, {16, 3}, {4, 1}, 96, 0, 0, 0, {2, 1}},
+    {"interleave 16", load, u16, 3, {12, 6, 5}, {8, 3, 2}, {1, 1, 1}, 256, 0, 0, 0, {1, 1, 1}, 1},
+    {"interleave 16, overhanging", load, u32, 4, {6, 5, 4, 3}, {8, 2, 1, 2}, {-1, 4, 1, 0}, 512, 0, 0, 0, {1, 1, 1, 1}, 1},
+    {"interleave 16, 4d", load, u32, 4, {6, 5, 4, 3}, {4, 2, 3, 2}, {1, 1, 1, 0}, 256, 0, 0, 0, {1, 1, 1, 1}, 1},
+    {"interleave 32", load, u16, 4, {9, 5, 4, 3}, {8, 2, 2, 2}, {3, 1, 1, 0}, 1024, 1, 0, 0, {1, 1, 1, 1}, 2},
+    {"interleave 16, strided", load, u16, 3, {20, 6, 5}, {16, 1, 3}, {1, 1, 1}, 256, 0, 0, 0, {2, 1, 2}, 1},
+    {"interleave 16, 5d", load, u32, 5, {4, 3, 4, 3, 3}, {4, 2, 3, 2, 2}, {0, 1, 1, 0, 1}, 768, 0, 0, 0, {1, 1, 1, 1, 1}, 1},
+    {"interleave 16, swizzled", load, u16, 3, {20, 6, 5}, {16, 1, 3}, {1, 1, 1}, 768, 3, 0, 0, {1, 1, 1}, 1},
+    {"interleave 16, short rows", load, u16, 3, {20, 6, 5}, {4, 1, 3}, {1, 1, 1}, 192, 0, 0, 0, {1, 1, 1}, 1},
     {"im2col 3d", load, u16, 3, {16, 9, 4}, {8, 20}, {8, 2, 0}, 320, 0, 0, 0, {1, 1, 1}, 0, 1, {-1}, {-1}, {2}},
     {"im2col 4d", load, u16, 4, {32, 7, 5, 2}, {32, 64}, {0, 1, 0, 0}, 4096, 2, 0, 0, {1, 1, 1, 1}, 0, 1, {-1, -2},
      {-1, 0}, {1, 2}},
@@ -149,6 +157,7 @@ const Case kCases[] = {
     {"store", store, u32, 2, {40, 30}, {8, 5}, {4, 3}},
     {"store, overhanging", store, u16, 2, {40, 6}, {64, 9}, {8, 1}, 0, 3},
     {"store 3d, strided", store, u8, 3, {32, 9, 4}, {32, 6, 2}, {0, 1, 1}, 0, 1, 128, 0, {1, 2, 1}},
+    {"store, ragged", store, u16, 2, {35, 6}, {64, 2}, {0, 0}},
     {"store tf32", store, tf32, 2, {64, 32}, {64, 32}, {0, 0}},
     {"store im2col", store, u16, 4, {16, 7, 5, 2}, {16, 40}, {0, 2, 1, 0}, 0, 0, 0, 0, {1, 1, 1, 1}, 0, 1},
 #define REDUCTION(action, type) {#action " " #type, action, type, 2, {32, 30}, {32, 32}, {0, 1}}
@@ -179,7 +188,7 @@ std::vector<uint32_t> run(const Case &c) {
   cudaMalloc(&device_tensor, kTensorBytes), cudaMalloc(&device_tile, kTileBytes + 4), cudaMalloc(&spare, sizeof map);
   cudaMemcpy(device_tensor, tensor.data(), kTensorBytes, cudaMemcpyHostToDevice);
   cudaMemcpy(device_tile, tile.data(), kTileBytes + 4, cudaMemcpyHostToDevice);
-  cuuint64_t strides[5] = {c.sizes[0] * (c.interleave ? 8 << c.interleave : kElementSizes[c.type])};
+  cuuint64_t strides[5] = {(c.sizes[0] * (c.interleave ? 8 << c.interleave : kElementSizes[c.type]) + 15) / 16 * 16};
   for (int i = 1; i < c.rank; i++) strides[i] = strides[i - 1] * c.sizes[i];
   const auto type = CUtensorMapDataType(c.type);
   const auto interleave = CUtensorMapInterleave(c.interleave);
