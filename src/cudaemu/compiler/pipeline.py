@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -75,8 +77,16 @@ def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Cal
     return graph
 
 
+def _chosen_cpu() -> str:
+    name = os.environ.get("CUDAEMU_CPU", "")
+    if name not in ("", "avx2"):
+        raise ValueError(f"CUDAEMU_CPU is {name!r}; it may be avx2, or empty for this machine's own instructions")
+    return name
+
+
 def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> bytes:
     dump, variant = Dump(kernel, variant_text), Variant.parse(variant_text)
+    variant = replace(variant, target=variant.target or _chosen_cpu())
     functions = (module.functions[name] for name in call_graph(module, kernel))
     dump("ptx.txt", lambda: "".join(f"{line}\n" for function in functions for line in instructions(function)))
     graph = build_graph(module, kernel, variant, lambda name, graph: dump(f"{name}.txt", partial(graph_text, graph)))
