@@ -1,5 +1,6 @@
 """Replays the cases, and compares them with what an H100 gave."""
 
+import platform
 import re
 import subprocess
 from functools import cache
@@ -19,6 +20,8 @@ TABLE = operands.table()
 
 @pytest.fixture
 def variant(request, monkeypatch):
+    if "avx2" in request.param and platform.machine() != "x86_64":
+        pytest.skip("needs an x86 processor")
     monkeypatch.setenv("CUDAEMU_VARIANT", request.param)
     return request.param
 
@@ -65,6 +68,12 @@ def test_every_form(variant, family):
     assert list(differences(cases.batches(cases.family_cases(family)))) == []
 
 
+@pytest.mark.parametrize("family", ["floating", "approximate", "half"])
+@pytest.mark.parametrize("variant", [f"{FULL}-w64", f"{FULL}-w16-avx2"], indirect=True)
+def test_every_form_whose_code_depends_on_the_target(variant, family):
+    assert list(differences(cases.batches(cases.family_cases(family), 25))) == []
+
+
 @pytest.mark.parametrize("variant", [f"{FULL}-w32", f"{FULL}-w8-avx2", f"{FULL}-w1"], indirect=True)
 def test_a_sample_of_forms_optimised(variant):
     assert list(differences(cases.batches(sample(), 25))) == []
@@ -83,7 +92,7 @@ def test_forms_that_flush_alone(variant):
     assert list(differences(cases.batches(flushing, 1))) == []
 
 
-@pytest.mark.parametrize("variant", [f"{FULL}-w8"], indirect=True)
+@pytest.mark.parametrize("variant", ["quick", f"{FULL}-w8-avx2"], indirect=True)
 def test_math_functions(variant):
     module = cudaemu.compile(library.SOURCE)
     got = {case.name: digests.digest(case, launch(module[case.name], 1)[0]) for case in library.CASES}

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from cudaemu.compiler import ops
+from cudaemu.compiler.folding import constant
 from cudaemu.compiler.instructions import avx512
 from cudaemu.compiler.instructions.deferred import Numeric
 from cudaemu.compiler.instructions.float_rules import (
@@ -175,11 +176,8 @@ def _from_high_word(function: Callable[[Value], Value], x: Value) -> Value:
         return ops.bitcast(ops.select(subnormal, sign_bit(bits), ops.and_(bits, -1 << 32)), "double")
 
     result = function(shorten(ops.as_integer(x)))
-    return ops.select(
-        is_nan(result),
-        ops.bitcast(ops.number("i64", 0x7FFFFFFF << 32), "double"),
-        shorten(ops.as_integer(result)),
-    )
+    nan = constant("double", 0x7FFFFFFF << 32)
+    return ops.select(is_nan(result), nan, shorten(ops.as_integer(result)))
 
 
 @instruction("rcp approx ftz f64")

@@ -129,15 +129,16 @@ def flush(x: Value) -> Value:
 
 
 def is_never_subnormal(x: Value) -> bool:
+    """Of an f32. A deferred operation with the option `ftz` flushes its own result."""
     if operation_of(x) in ("fabs", "arithmetic.fence"):
         return is_never_subnormal(x.args[0])
     if x.op == "deferred" and "type" in (options := options_of(x)):
         return bool(options["type"].startswith("f16"))
     if x.op == "deferred":
         return x.detail[0] in (flushed, flushed_result, flushed_by_processor) or options_of(x).get("ftz", False)
-    return (
-        x.op in ("sitofp", "uitofp") or operation_of(x) in _NO_SUBNORMAL_RESULT or (x.op == "const" and flush(x) is x)
-    )
+    if x.op == "const":
+        return flush(x) is x
+    return x.op in ("sitofp", "uitofp") or operation_of(x) in _NO_SUBNORMAL_RESULT
 
 
 @Numeric
@@ -157,6 +158,7 @@ def flush_if_tiny(x: Value, doubled: Value) -> Value:
 
 @Numeric
 def flushed_result(_: Target, x: Value) -> Value:
+    """.ftz on a correctly rounded result. A sum that small is exact, so it needs no second look."""
     scaled = {"mul": (0,), "div": (0,), "fma": (0, 2)}.get(operation_of(x))
     if scaled is None:
         return flush(x)
@@ -166,6 +168,7 @@ def flushed_result(_: Target, x: Value) -> Value:
 
 @Numeric
 def flushed_by_processor(_: Target, x: Value) -> Value:
+    """What the `flush_in_processor` pass leaves in place of a flush, so that later ones can still be dropped."""
     return x
 
 
