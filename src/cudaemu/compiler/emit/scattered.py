@@ -78,7 +78,7 @@ def _records(gang: Gang, element: str, count: int) -> tuple[Operand, int]:
 def gather(gang: Gang, where: Scattered, element: str, count: int, alias: str, streams: bool) -> list[Operand]:
     """`count` consecutive elements for each lane. With `streams`, lanes are taken to be walking through memory."""
     ir = gang.ir
-    if gang.whole and count == 1 and BITS[element] == 32 and ir.target.vector_bits == 512:
+    if gang.whole and count == 1 and BITS[element] in (32, 64) and ir.target.vector_bits == 512:
         return [ir.load_masked(where.at(ir, where.indices), element, gang.active)]
     index, (buffer, width) = gang.spill("index", where.indices), _records(gang, element, count)
 
