@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from itertools import product
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.effects import Access
@@ -22,7 +21,7 @@ from cudaemu.compiler.instructions.fragments import (
 from cudaemu.compiler.instructions.half import add_f16
 from cudaemu.compiler.instructions.memory import locate, state_space
 from cudaemu.compiler.instructions.operation import Operation
-from cudaemu.compiler.instructions.rounding import MODES, mode_of, rounded
+from cudaemu.compiler.instructions.rounding import MODES, rounded
 from cudaemu.compiler.instructions.special import lane
 from cudaemu.compiler.instructions.table import instruction
 from cudaemu.compiler.instructions.tensor_core import Product
@@ -34,29 +33,12 @@ ROWS = 8  # Of the matrices that ldmatrix moves, whose rows are 16 bytes long.
 
 
 def option_of(op: Operation) -> str:
-    return op.choice("satfinite", "and", "xor")
+    return op.choice("satfinite", "and", "xor", *MODES.split("|"))
 
 
 def narrow_pairs(floats: list[Value]) -> list[Value]:
     pairs = (ops.pack([from_float(x, "f16") for x in floats[i : i + 2]]) for i in range(0, len(floats), 2))
     return [canonical(pair, type="f16x2") for pair in pairs]
-
-
-def multiply_doubles(op: Operation, a: list[Value], b: list[Value], c: list[Value]) -> list[Value]:
-    """Fused multiply-adds, in the order of k."""
-    halves, sums = len(c) // 2, list(c)
-
-    def row(register: int, word: int, at: int) -> tuple[int, int]:
-        return register, at - at % GROUP + word
-
-    def column(register: int, word: int, which: int, at: int) -> tuple[int, int]:
-        return register, (2 * (at % GROUP) + which) * GROUP + word
-
-    for register, word in product(range(len(b)), range(GROUP)):
-        rows = [partial(row, register * halves + half, word) for half in range(halves)]
-        moved = rearrange(op, a + b, rows + [partial(column, len(a) + register, word, which) for which in range(2)])
-        sums = [rounded("fma", mode_of(op), moved[i // 2], moved[halves + i % 2], x) for i, x in enumerate(sums)]
-    return sums
 
 
 def _multiply_fp8(op: Operation, a: list[Value], b: list[Value], c: list[Value], sparse: bool) -> list[Value]:
@@ -89,7 +71,8 @@ def _multiply_fp8(op: Operation, a: list[Value], b: list[Value], c: list[Value],
     "mma sync aligned m16n8k8|m16n8k16 row col f16|f32 f16 f16 f16|f32",
     "mma sync aligned m16n8k8|m16n8k16 row col f32 bf16 bf16 f32",
     "mma sync aligned m16n8k4|m16n8k8 row col f32 tf32 tf32 f32",
-    f"mma sync aligned m16n8k16|m16n8k32 row col f16|f32 {FP8} {FP8} f16|f32",
+    f"mma sync aligned m16n8k16|m16n8k32 row col f16 {FP8} {FP8} f16",
+    f"mma sync aligned m16n8k16|m16n8k32 row col f32 {FP8} {FP8} f32",
     f"mma sync aligned m8n8k4|m16n8k4|m16n8k8|m16n8k16 row col [{MODES}] f64 f64 f64 f64",
     "mma sync aligned m8n8k16|m16n8k16|m16n8k32 row col [satfinite] s32 s8|u8 s8|u8 s32",
     "mma sync aligned m8n8k32|m16n8k32|m16n8k64 row col [satfinite] s32 s4|u4 s4|u4 s32",
@@ -109,9 +92,7 @@ def multiply(op: Operation) -> None:
     c = read_fragment(op, 3, register_count(m * n, c_type), c_type)
     if sparse:
         a = expand_sparse(op, a, a_type, metadata=4)
-    if a_type == "f64":
-        write_fragment(op, multiply_doubles(op, a, b, c))
-    elif a_type in FP8.split("|"):
+    if a_type in FP8.split("|"):
         write_fragment(op, _multiply_fp8(op, a, b, c, sparse))
     else:
         form = Product(d_type, a_type, b_type, c_type, len(b), m // 8, 1, option_of(op), sparse)
@@ -204,4 +185,4 @@ def store_matrices(op: Operation) -> None:
 
 @instruction("movmatrix sync aligned m8n8 trans b16")
 def transpose_matrix(op: Operation) -> None:
-    op.write(*_transposed(op, [op.read(1, "b32")]))
+    write_fragment(op, _transposed(op, [op.read(1, "b32")]))

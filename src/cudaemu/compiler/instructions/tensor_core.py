@@ -8,23 +8,23 @@ zero (an f16 sum is rounded to nearest). A product's exponent is the sum of its 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from functools import cache, partial, reduce
-from itertools import product
+from itertools import cycle, product
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.abi import WARP_SIZE
 from cudaemu.compiler.effects import Collective
 from cudaemu.compiler.emit.lanes import evaluate
+from cudaemu.compiler.instructions.deferred import expansion
 from cudaemu.compiler.instructions.float_rules import is_nan
 from cudaemu.compiler.instructions.formats import FORMATS, from_float, to_float
-from cudaemu.compiler.instructions.fragments import ELEMENT_BITS, GROUP
-from cudaemu.compiler.instructions.operation import Operation
-from cudaemu.compiler.instructions.rounding import narrow
+from cudaemu.compiler.instructions.fragments import ELEMENT_BITS, GROUP, register_type
+from cudaemu.compiler.instructions.operation import STORAGE, Operation
+from cudaemu.compiler.instructions.rounding import narrow, rounded
 from cudaemu.compiler.llvm import Builder, Operand, Unit, literal
-from cudaemu.compiler.ssa import Value
+from cudaemu.compiler.ssa import BITS, Value
 
-WORD = 4
 NO_EXPONENT = -1000  # That of zero.
 LEAST_EXPONENT = -133  # Terms are never aligned to less.
 ORDINARY = range(-90, 100)  # With the largest exponent in here, f32 arithmetic on the terms is exact.
@@ -43,31 +43,36 @@ class Product:
     depth: int  # B's registers for one tile.
     halves: int = 2  # A has 8 rows for each.
     tiles: int = 1
-    option: str = ""  # satfinite; or for single bits, `and` or `xor`.
+    option: str = ""  # satfinite; for single bits, `and` or `xor`; for f64, a rounding mode.
     sparse: bool = False  # Then a +0 in A is a gap, which even an infinity in B cannot turn into a NaN.
     fraction_bits: int = 25  # What a term keeps below the largest exponent.
 
     def of(self, op: Operation, a: list[Value], b: list[Value], c: list[Value]) -> list[Value]:
-        types = ("float" if self.d == "f32" else "i32",) * self.tiles * self.tile_registers(self.d)
+        types = (self.result_type,) * self.tiles * self.tile_registers(self.d)
         return op.collective(Collective(self, types), [*a, *b, *c])
+
+    @property
+    def result_type(self) -> str:
+        return STORAGE[register_type(self.d)]
+
+    @property
+    def word_size(self) -> int:
+        return BITS[self.result_type] // 8
 
     def tile_registers(self, accumulator: str) -> int:
         return self.halves * (1 if accumulator == "f16" else 2)
 
     def __call__(self, ir: Builder, *registers: Operand) -> list[Operand]:
         lanes, count = registers[0].lanes, self.tiles * self.tile_registers(self.d)
-        name = ".".join(map(str, ("multiply", *astuple(self), lanes)))
+        name, step = ".".join(map(str, ("multiply", *vars(self).values(), lanes))), lanes * self.word_size
         if name not in ir.unit.declarations:
             ir.unit.declarations[name] = ""
             _define(ir.unit, name, self, lanes)
-        given, taken = (
-            ir.buffer(*use) for use in (("A B C", len(registers) * lanes * WORD), ("D", count * lanes * WORD))
-        )
+        given, taken = ir.buffer("A B C", len(registers) * step), ir.buffer("D", count * step)
         for index, register in enumerate(registers):
-            ir.store(ir.offset(given, index * lanes * WORD), register)
+            ir.store(ir.offset(given, index * step), register)
         ir.statement(f"call void @{name}({given}, {taken})")
-        element = "float" if self.d == "f32" else "i32"
-        return [ir.load(ir.offset(taken, index * lanes * WORD), element, lanes) for index in range(count)]
+        return [ir.load(ir.offset(taken, index * step), self.result_type, lanes) for index in range(count)]
 
 
 def _function(unit: Unit, name: str, parameters: list[Operand], attributes: str = "") -> Builder:
@@ -83,7 +88,7 @@ def _define(unit: Unit, name: str, form: Product, lanes: int) -> None:
 
         def start(buffer: Operand, first: int, each: int) -> Operand:
             register = ir.binary("add", ir.binary("mul", number, each), first)
-            return ir.offset(buffer, ir.binary("add", ir.binary("mul", register, lanes), warp), "i32")
+            return ir.offset(buffer, ir.binary("add", ir.binary("mul", register, lanes), warp), form.result_type)
 
         pointers = [start(given, 0, 0), start(given, a_count, form.depth)]
         pointers.append(start(given, a_count + form.tiles * form.depth, form.tile_registers(form.c)))
@@ -91,6 +96,8 @@ def _define(unit: Unit, name: str, form: Product, lanes: int) -> None:
         tile = _Tile(ir, form, lanes, pointers)
         if form.d == "s32":
             tile.multiply_integers()
+        elif form.d == "f64":
+            tile.multiply_doubles()
         else:
             tile.multiply_floats(f"{name}.careful")
     ir.statement("ret void")
@@ -111,12 +118,13 @@ class _Tile:
         return evaluate(self.ir, function(*leaves), leaves, vectors[0].lanes)
 
     def place(self, start: Operand, register: Index) -> Operand:
-        step = self.lanes * WORD
+        step = self.lanes * self.form.word_size
         return self.ir.offset(
             start, register * step if isinstance(register, int) else self.ir.binary("mul", register, step)
         )
 
-    def load(self, start: Operand, register: Index, element: str = "i32") -> Operand:
+    def load(self, start: Operand, register: Index, element: str = "") -> Operand:
+        element = element or f"i{8 * self.form.word_size}"
         return self.ir.load(self.place(start, register), element, WARP_SIZE)
 
     def row(self, register: Operand, word: int) -> Operand:
@@ -127,14 +135,14 @@ class _Tile:
 
     def accumulate(
         self,
-        start: Operand,
+        starts: list[Operand],
         unpack: Callable[[Operand, str], list[Operand]],
         step: Callable[[int, Operand, Operand, Operand], Operand],
     ) -> list[Operand]:
         """For each sum, fold `step(sum's number, so far, a, b)` over what `unpack` makes of its row and column."""
-        ir, form = self.ir, self.form
+        ir, form, start = self.ir, self.form, starts[0]
         slots = [ir.alloca(start.element, start.lanes) for _ in self.sums]
-        for slot in slots:
+        for slot, start in zip(slots, cycle(starts)):
             ir.store(slot, start)
         with ir.repeat(form.depth) as register:
             first = self.place(self.a, ir.binary("mul", register, form.halves))
@@ -153,10 +161,11 @@ class _Tile:
         option = self.form.option
 
         def unpack(word: Operand, type: str) -> list[Operand]:
-            bits, shift = ELEMENT_BITS[type], ops.ashr if type[0] == "s" else ops.lshr
+            bits = ELEMENT_BITS[type]
             if bits == 1:
                 return [word]
-            return [self.map(lambda w: shift(ops.shl(w, above), 32 - bits), word) for above in range(0, 32, bits)]  # noqa: B023
+            raised = (self.ir.binary("shl", word, above) for above in range(0, 32, bits))
+            return [self.ir.binary("ashr" if type[0] == "s" else "lshr", each, 32 - bits) for each in raised]
 
         def step(total: Value, a: Value, b: Value) -> Value:
             if option in ("and", "xor"):
@@ -164,11 +173,25 @@ class _Tile:
             return ops.add(total, ops.mul(a, b))
 
         add = partial(ops.intrinsic, "sadd.sat") if option == "satfinite" else ops.add
-        totals = self.accumulate(literal("i32", 0, WARP_SIZE), unpack, lambda _, *given: self.map(step, *given))
+        totals = self.accumulate([literal("i32", 0, WARP_SIZE)], unpack, lambda _, *given: self.map(step, *given))
         for i, total in enumerate(totals):
             self.ir.store(self.place(self.d, i), self.map(add, total, self.load(self.c, i)))
 
-    # Floating point.
+    def multiply_doubles(self) -> None:
+        """Fused multiply-adds, in the order of k."""
+
+        def step(total: Value, a: Value, b: Value) -> Value:
+            fused = rounded("fma", self.form.option or "rn", a, b, total)
+            return expansion(fused, self.ir.target) if fused.op == "deferred" else fused
+
+        totals = self.accumulate(
+            [self.load(self.c, i, "double") for i in self.sums],
+            lambda word, _: [self.ir.cast("bitcast", word, "double")],
+            lambda _, *given: self.map(step, *given),
+        )
+        self.store(totals)
+
+    # Narrower floating point.
 
     def floats(self, word: Operand, type: str) -> list[Operand]:
         bits = ELEMENT_BITS[type]
@@ -202,7 +225,7 @@ class _Tile:
             )
             return ops.smax(of_products, of_c)
 
-        largest = self.accumulate(literal(f"i{bits}", 0, WARP_SIZE * 32 // bits), unpack, step)
+        largest = self.accumulate([literal(f"i{bits}", 0, WARP_SIZE * 32 // bits)], unpack, step)
         return [
             self.map(overall, ir.bitcast(x, "i32", WARP_SIZE), c) for x, c in zip(largest, accumulators, strict=True)
         ]
@@ -240,12 +263,12 @@ class _Tile:
                 return ops.add(total, ops.cast("fptosi", ops.fmul(ops.fmul(a, b), scale), "i32"))
 
             zero = literal("i32", 0, WARP_SIZE)
-            totals = self.accumulate(zero, self.floats, lambda i, *given: self.map(step, *given, scales[i]))
+            totals = self.accumulate([zero], self.floats, lambda i, *given: self.map(step, *given, scales[i]))
             finish = partial(_finish_ordinary, form=form)
             self.store([self.map(finish, *each) for each in zip(totals, accumulators, shifts, strict=True)])
 
         def carefully() -> None:
-            state = ir.buffer("state", 2 * len(exponents) * self.lanes * WORD)
+            state = ir.buffer("state", 2 * len(exponents) * self.lanes * form.word_size)
             for index, vector in enumerate(
                 vector for pair in zip(accumulators, exponents, strict=True) for vector in pair
             ):

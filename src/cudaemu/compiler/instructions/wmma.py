@@ -20,7 +20,7 @@ from cudaemu.compiler.instructions.fragments import (
     shape_of,
     write_fragment,
 )
-from cudaemu.compiler.instructions.matrix import multiply_doubles, narrow_pairs, option_of
+from cudaemu.compiler.instructions.matrix import narrow_pairs, option_of
 from cudaemu.compiler.instructions.memory import locate, state_space
 from cudaemu.compiler.instructions.operation import STORAGE, Operation
 from cudaemu.compiler.instructions.rounding import MODES
@@ -29,7 +29,7 @@ from cudaemu.compiler.instructions.tensor_core import Product
 from cudaemu.compiler.ssa import Value
 
 _SHAPES = "m16n16k16|m8n32k16|m32n8k16"
-_PLACE = "sync aligned [global|shared|shared::cta]"
+_PLACE = "sync [aligned] [global|shared|shared::cta]"
 _ACCUMULATORS = (f"{_SHAPES} f16|f32|s32", "m16n16k8 f32", "m8n8k4 f64", "m8n8k32|m8n8k128 s32")
 F16_OPERAND_REGISTERS = 8  # A smaller fragment is repeated.
 
@@ -116,13 +116,13 @@ def store(op: Operation) -> None:
 
 
 @instruction(
-    f"wmma mma sync aligned row|col row|col {_SHAPES} f16|f32 f16|f32",
-    f"wmma mma sync aligned row|col row|col {_SHAPES} f32 bf16 bf16 f32",
-    f"wmma mma sync aligned row|col row|col {_SHAPES} s32 s8|u8 s8|u8 s32 [satfinite]",
-    "wmma mma sync aligned row|col row|col m16n16k8 f32 tf32 tf32 f32",
-    f"wmma mma sync aligned row|col row|col m8n8k4 [{MODES}] f64 f64 f64 f64",
-    "wmma mma sync aligned row col m8n8k32 s32 s4|u4 s4|u4 s32 [satfinite]",
-    "wmma mma and|xor popc sync aligned row col m8n8k128 s32 b1 b1 s32",
+    f"wmma mma sync [aligned] row|col row|col {_SHAPES} f16|f32 f16|f32",
+    f"wmma mma sync [aligned] row|col row|col {_SHAPES} f32 bf16 bf16 f32",
+    f"wmma mma sync [aligned] row|col row|col {_SHAPES} s32 s8|u8 s8|u8 s32 [satfinite]",
+    "wmma mma sync [aligned] row|col row|col m16n16k8 f32 tf32 tf32 f32",
+    f"wmma mma sync [aligned] row|col row|col m8n8k4 [{MODES}] f64 f64 f64 f64",
+    "wmma mma sync [aligned] row col m8n8k32 s32 s4|u4 s4|u4 s32 [satfinite]",
+    "wmma mma and|xor popc sync [aligned] row col m8n8k128 s32 b1 b1 s32",
 )
 def multiply(op: Operation) -> None:
     (m, n, k), (d_type, *factors, c_type) = shape_of(op), element_types(op)
@@ -134,9 +134,6 @@ def multiply(op: Operation) -> None:
 
     a, b = operand(1, m * k, a_type), operand(2, k * n, b_type)
     c = read_fragment(op, 3, register_count(m * n, c_type), c_type)
-    if a_type == "f64":
-        write_fragment(op, multiply_doubles(op, a, b, c))
-        return
     if _is_swapped(op):
         m, n, a, b, a_type, b_type = n, m, b, a, b_type, a_type
     sum_type = "f32" if c_type == "f32" else d_type
