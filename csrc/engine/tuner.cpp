@@ -13,7 +13,7 @@ namespace cudaemu::engine {
 namespace {
 
 // About how long optimising takes.
-constexpr uint64_t kCompileTime = 12'000'000, kCompileTimePerOperation = 150'000;
+constexpr uint64_t kCompileTime = 12'000'000, kCompileTimePerOperation = 300'000;
 
 // A compile is due when the kernel's running time, times this, covers all compiles so far and that one.
 constexpr uint64_t kFirstPayback = 4, kPayback = 2;
@@ -63,20 +63,21 @@ void Tuner::load() {
     best_ = quick;
 }
 
-// The note in the cache holds the winner's number, how many have been tried, and then the candidates.
+// The note in the cache holds the winner's number, how many have been tried, the last compile's time, and
+// then the candidates.
 void Tuner::restore() {
     const std::vector<std::string> note = words(source_.recall(kernel_, shape_));
-    if (note.size() < 3) return;
+    if (note.size() < 4) return;
     const size_t winner = std::strtoul(note[0].c_str(), nullptr, 10),
                  tried = std::strtoul(note[1].c_str(), nullptr, 10);
-    candidates_.assign(note.begin() + 2, note.end());
+    candidates_.assign(note.begin() + 3, note.end());
     if (winner >= tried || tried > candidates_.size()) return;
     const abi::KernelCode* code = as_code(source_.load(kernel_, variant(winner), false));
     if (!code) return;
     optimised_ = true;
     winner_ = winner;
     saved_ = tried_ = tried;
-    next_compile_time_ = kCompileTime + kCompileTimePerOperation * code->operations;
+    next_compile_time_ = std::strtoull(note[2].c_str(), nullptr, 10);
     compile_time_ = tried * next_compile_time_;
     settled_ = tried == candidates_.size();
     best_ = code;
@@ -88,7 +89,7 @@ void Tuner::save() {
         const std::lock_guard lock(mutex_);
         if (racing() || saved_ == tried_) return;
         saved_ = tried_;
-        note = std::to_string(winner_) + " " + std::to_string(tried_);
+        note = std::to_string(winner_) + " " + std::to_string(tried_) + " " + std::to_string(next_compile_time_);
     }
     for (const std::string& candidate : candidates_) note += " " + candidate;
     source_.remember(kernel_, shape_, note);

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -105,6 +107,20 @@ def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> byt
     return backend.machine_code(llvm_module, target, variant.optimised)
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A graph is all cycles and all alive, so collecting while it grows only wastes time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 def compile_kernel(module: syntax.Module, kernel: str, variant: str, output: Path) -> None:
     """Write the shared object for one variant of a kernel."""
-    backend.link(compile_object(module, kernel, variant), output)
+    with _collector_paused():
+        code = compile_object(module, kernel, variant)
+    backend.link(code, output)

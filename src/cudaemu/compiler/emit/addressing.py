@@ -7,7 +7,7 @@ from copy import copy
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cudaemu.compiler import shapes
 from cudaemu.compiler.abi import STRUCTS
@@ -93,24 +93,20 @@ class Address:
         """Each lane's address: i32 in shared and local memory, else i64."""
         return _sum_vector(self.gang.ir, self.terms, self.access.indices, self.offset)
 
-    def ask(self, service: str) -> None:
-        """Hand the exact addresses of the active lanes to the engine."""
-        gang, indices = self.gang, self.access.indices
-        site = literal("i32", gang.tables.site(self.value))
+    def ask(self, service: str, data: Sequence[Operand] = ()) -> None:
+        """Hand the exact addresses of the active lanes to the engine, with any data to store."""
+        indices, count = self.access.indices, len(self.terms)
 
-        def emit(ir: Builder, site: Operand, start: Operand, *parts: Operand) -> None:
-            remaining = iter(parts)
-            terms = [Lanes(term.shape, tuple([next(remaining) for _ in term.parts])) for term in self.terms]
-            ir.store(field(ir, "addresses"), ir.resize(_sum_vector(ir, terms, indices, start), "i64"))
-            gang.cold.service(ir, service, site)
+        def emit(gang: Gang, site: Operand, offset: Operand, *rest: Any) -> None:
+            ir = gang.ir
+            gang.store_mask(field(ir, "mask"))
+            ir.store(field(ir, "addresses"), ir.resize(_sum_vector(ir, rest[:count], indices, offset), "i64"))
+            for k, part in enumerate(rest[count:]):
+                ir.store(ir.offset(field(ir, "data"), k * gang.lanes, part.element), part)
+            gang.outlines.service(ir, service, site)
 
-        gang.store_mask(field(gang.ir, "mask"))
-        args = [site, self.offset, *(part for term in self.terms for part in term.parts)]
-        if gang.variant.optimised and all(term.shape for term in self.terms):
-            forms = tuple((_form(term), term.base.element) for term in self.terms)
-            gang.cold.call(gang.ir, (service, forms, indices), args, emit)
-        else:
-            emit(gang.ir, *args)
+        site = literal("i32", self.gang.tables.site(self.value))
+        self.gang.outline((service, indices), [site, self.offset, *self.terms, *data], emit)
 
     def affine(self) -> Affine | None:
         """The addresses as a pattern, leaving out the access's offset; None if they follow none."""
@@ -156,11 +152,6 @@ class Address:
                     affine.guards.append(within(ir, coefficient, -FAR, 2 * FAR))
         affine.anchor = self.terms[0].base
         return affine
-
-
-def _form(term: Lanes) -> object:
-    shape = term.shape
-    return shape and (shape if shape.is_constant(BITS[term.base.element]) else (shape.offsets, shape.strides))
 
 
 def within(ir: Builder, value: Operand, low: int, count: int) -> Operand:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container
 from contextlib import nullcontext
+from functools import partial
 
 from cudaemu.compiler.effects import is_block_barrier
 from cudaemu.compiler.emit import meetings
 from cudaemu.compiler.emit.atomics import emit_atomic
 from cudaemu.compiler.emit.calls import emit_call
 from cudaemu.compiler.emit.gang import Gang
-from cudaemu.compiler.emit.lanes import Lanes, varying
+from cudaemu.compiler.emit.lanes import Lanes, to_vector, varying
 from cudaemu.compiler.emit.memory import emit_load, emit_store
 from cudaemu.compiler.emit.probes import Probes
 from cudaemu.compiler.emit.services import call_service, field
@@ -73,7 +74,14 @@ class Body:
         return varying(self._through_mailbox(barrier, threads, flag, number))
 
     def _through_mailbox(self, meeting: Value, members: Lanes, value: Lanes, source: Lanes) -> Operand:
-        meetings.post(self._gang, members, value, source)
+        self._gang.outline("post", [members, value, self._general(source)], meetings.post)
+        return self._wait_for_result(meeting)
+
+    def _general(self, source: Lanes) -> Lanes:
+        """As a vector, or each constant pattern would have a function of its own."""
+        return source if source.is_uniform else varying(to_vector(self._ir, source))
+
+    def _wait_for_result(self, meeting: Value) -> Operand:
         self._stop(meeting, "Meeting")
         return meetings.receive(self._gang, uniform=self._gang.shapes.is_uniform(meeting))
 
@@ -83,13 +91,18 @@ class Body:
             return varying(meetings.meet(gang, meeting, *operands))
         if not gang.plan.has_vector_form(meeting):
             return varying(self._through_mailbox(meeting, *operands))
-        before = gang.active
-        result, active = self._ir.choose(
-            meetings.warps_are_whole(gang, operands[0]),
-            lambda: [meetings.meet(gang, meeting, *operands), before],
-            lambda: [self._through_mailbox(meeting, *operands), gang.active],
-            likely=True,
-        )
+        ir, before = self._ir, gang.active
+        if gang.variant.optimised:
+            together = meetings.warps_are_whole(gang, operands[0])
+            meet = partial(meetings.meet, gang, meeting, *operands)
+            wait = partial(self._through_mailbox, meeting, *operands)
+        else:
+            outcome = ir.buffer("outcome", 4 * gang.lanes + 1)
+            attempt = partial(meetings.meet_or_post, meeting)
+            gang.outline(meeting.detail, [outcome, *operands[:2], self._general(operands[2])], attempt)
+            together = ir.load(ir.offset(outcome, 4 * gang.lanes), "i1")
+            meet, wait = partial(ir.load, outcome, "i32", gang.lanes), partial(self._wait_for_result, meeting)
+        result, active = ir.choose(together, lambda: [meet(), before], lambda: [wait(), gang.active], likely=True)
         self._after_resuming(active)
         return varying(result)
 

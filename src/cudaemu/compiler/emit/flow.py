@@ -21,6 +21,17 @@ from cudaemu.compiler.ssa import Block, Value
 DONE = "gang.done"
 
 
+def _record_stop(gang: Gang, own: Operand, resume: Operand, wait: Operand, others_go_on: Operand | None = None) -> None:
+    """Lanes that go on keep the strand, so those that stop take a copy."""
+    ir, strand = gang.ir, own
+    if others_go_on:
+        fork = partial(call_service, ir, "fork", "ptr", BLOCK, own)
+        (strand,) = ir.choose(ir.binary("xor", others_go_on, 1), lambda: [own], lambda: [fork()], likely=True)
+    gang.store_mask(field_at(ir, strand, "Strand", "mask"))
+    ir.store(field_at(ir, strand, "Strand", "resume"), resume, "engine")
+    ir.store(field_at(ir, strand, "Strand", "wait"), wait, "engine")
+
+
 class Flow:
     def __init__(self, gang: Gang) -> None:
         self._gang = gang
@@ -287,21 +298,18 @@ class Flow:
 
     def _stop(self, at: Value, wait: str) -> None:
         gang, ir, plan, block = self._gang, self._ir, self._plan, self._gang.block
-        strand = ir.load(self._storage.strand, "ptr")
-        if not gang.whole and (others := plan.others_matter(block)):
-            anyone = reduce(partial(ir.binary, "or"), map(self._waiting_at, members(others)))
-            own = strand
-            (strand,) = ir.choose(
-                ir.none(anyone), lambda: [own], lambda: [call_service(ir, "fork", "ptr", BLOCK, own)], likely=True
-            )
         site = gang.tables.site(at, at.detail if at.op == "poll" else "")
         resume = gang.tables.resume_point(site, self._storage.scalars_of(plan.live_after[at], gang.whole))
-        flag = literal("i32", CONSTANTS[f"Wait{wait}"])
-        gang.store_mask(field_at(ir, strand, "Strand", "mask"))
-        ir.store(field_at(ir, strand, "Strand", "resume"), literal("i32", resume), "engine")
-        ir.store(field_at(ir, strand, "Strand", "wait"), flag, "engine")
+        flag, others = literal("i32", CONSTANTS[f"Wait{wait}"]), 0 if gang.whole else plan.others_matter(block)
+        operands = [ir.load(self._storage.strand, "ptr"), literal("i32", resume), flag]
+        if others:
+            operands.append(ir.any(reduce(partial(ir.binary, "or"), map(self._waiting_at, members(others)))))
+        if gang.variant.optimised and wait == "Barrier":
+            _record_stop(gang, *operands)
+        else:
+            gang.outline("stop", operands, _record_stop)
         ir.store(self.waits, ir.binary("or", ir.load(self.waits, "i32"), flag))
-        if gang.whole or not plan.others_matter(block):
+        if not others:
             ir.jump(DONE)
         else:
             self._skip(block)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import NamedTuple
 
 from cudaemu.compiler.abi import STRUCTS, WARP_SIZE
 from cudaemu.compiler.emit.lanes import Lanes, compute, reshape, to_vector, varying
-from cudaemu.compiler.emit.services import ColdCalls, field, setting
+from cudaemu.compiler.emit.services import Outlines, field, setting
 from cudaemu.compiler.emit.storage import Storage
 from cudaemu.compiler.emit.tables import Tables
 from cudaemu.compiler.llvm import Builder, Operand, literal, literals
@@ -33,7 +34,7 @@ class Gang:
         self.lanes = plan.variant.lanes
         self.tables = Tables()
         self.storage = Storage(ir, plan)
-        self.cold = ColdCalls(ir.unit, plan.variant.optimised)
+        self.outlines = Outlines(ir.unit, plan.variant.optimised)
         self.number_slot = ir.alloca("i32")
         self.block_x_slot = ir.alloca("i32")
         used = plan.variant.used_lanes
@@ -62,6 +63,27 @@ class Gang:
         before, self._at_hand = self._at_hand, {} if afresh else dict(self._at_hand)
         yield
         self._at_hand = before
+
+    def outline(self, key: Hashable, operands: Sequence[Lanes | Operand], emit: Callable[..., None]) -> None:
+        """Call a function whose body is `emit(gang, *operands)`. That gang knows its lanes and its place, no more."""
+        forms = tuple(operand.form if isinstance(operand, Lanes) else "" for operand in operands)
+        args = [part for operand in operands for part in (operand.parts if isinstance(operand, Lanes) else [operand])]
+
+        def define(ir: Builder, bits: Operand, *parameters: Operand) -> None:
+            inner, remaining = copy(self), iter(parameters)
+            inner.ir, inner.number_slot = ir, field(ir, "gang")
+            inner.enter(self.block, ir.bitcast(bits, "i1", self.lanes))
+            emit(
+                inner,
+                *(
+                    Lanes(operand.shape, tuple(next(remaining) for _ in operand.parts))
+                    if isinstance(operand, Lanes)
+                    else next(remaining)
+                    for operand in operands
+                ),
+            )
+
+        self.outlines.call(self.ir, (key, forms), [self.ir.bits_of(self.active), *args], define)
 
     # Values.
 
@@ -211,5 +233,5 @@ class Gang:
     def fail(self, site: int) -> None:
         """End the launch. This ends the LLVM block too."""
         self.store_mask(field(self.ir, "mask"))
-        self.cold.service(self.ir, "fail", site)
+        self.outlines.service(self.ir, "fail", site)
         self.ir.statement("unreachable")

@@ -7,7 +7,7 @@ from cudaemu.compiler.analysis import PER_THREAD
 from cudaemu.compiler.emit.body import POLLS_PER_TURN
 from cudaemu.compiler.emit.flow import DONE, Flow
 from cudaemu.compiler.emit.gang import Gang
-from cudaemu.compiler.emit.services import BLOCK, field, field_at, setting
+from cudaemu.compiler.emit.services import BLOCK, common_attributes, field, field_at, setting
 from cudaemu.compiler.emit.storage import VECTOR_ALIGNMENT
 from cudaemu.compiler.layout import align
 from cudaemu.compiler.llvm import Builder, Operand, Target, Unit, literal, literals
@@ -19,7 +19,7 @@ RELEASE = Operand("%release", "i32")
 
 def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
     unit = Unit(target)
-    attributes = f'uwtable "prefer-vector-width"="{target.vector_bits}" "min-legal-vector-width"="512"'
+    attributes = common_attributes(target)
     gang = Gang(Builder(unit, f"internal i32 @run({BLOCK}, {RELEASE}) {attributes}"), plan)
     flow = Flow(gang)
     gang.ir.jump("launch")

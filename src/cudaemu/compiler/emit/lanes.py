@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -28,6 +28,12 @@ class Lanes(NamedTuple):
     @property
     def is_uniform(self) -> bool:
         return self.shape is not None and self.shape.is_uniform
+
+    @property
+    def form(self) -> Hashable:
+        """All that `to_vector` needs to know, besides the parts."""
+        shape = self.shape
+        return shape and (shape if shape.offsets.divisor and shape.is_constant(BITS[self.base.element]) else shape[:2])
 
     def coefficients(self) -> dict[Pattern, Operand]:
         return dict(zip(self.shape.strides, self.parts[1:], strict=True)) if self.shape else {}

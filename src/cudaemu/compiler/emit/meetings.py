@@ -95,6 +95,13 @@ def post(gang: Gang, members: Lanes, value: Lanes, source: Lanes) -> None:
         ir.store(pointer, ir.resize(to_vector(ir, operand), element), "", gang.active)
 
 
+def meet_or_post(meeting: Value, gang: Gang, outcome: Operand, *operands: Lanes) -> None:
+    """`outcome` gets the result, and after it whether there is one."""
+    ir, together = gang.ir, warps_are_whole(gang, operands[0])
+    ir.store(ir.offset(outcome, 4 * gang.lanes), together)
+    ir.choose(together, lambda: ir.store(outcome, meet(gang, meeting, *operands)), lambda: post(gang, *operands))
+
+
 def receive(gang: Gang, uniform: bool) -> Operand:
     ir, results = gang.ir, gang.load_per_thread("results")
     return ir.splat(ir.extract(results, gang.first_active()), gang.lanes) if uniform else results

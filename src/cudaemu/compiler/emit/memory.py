@@ -146,12 +146,12 @@ def _store_scalars(ir: Builder, access: Access, pointer: Operand, scalars: Seque
 
 def _through_engine(address: Address, parts: list[Operand]) -> list[Operand]:
     gang, access = address.gang, address.access
-    ir = gang.ir
-    places = [ir.offset(field(ir, "data"), k * gang.lanes, access.type) for k in range(access.count)]
-    for place, part in zip(places, parts, strict=False):
-        ir.store(place, part)
-    address.ask("access")
-    return [] if parts else [ir.load(place, access.type, gang.lanes) for place in places]
+    address.ask("access", parts)
+    ir, data = gang.ir, field(gang.ir, "data")
+    return [
+        ir.load(ir.offset(data, k * gang.lanes, access.type), access.type, gang.lanes)
+        for k in range(access.count * (not parts))
+    ]
 
 
 class Transfer:

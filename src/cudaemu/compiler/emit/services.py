@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 
 from cudaemu.compiler.abi import STRUCTS
-from cudaemu.compiler.llvm import Builder, Operand, Unit, literal
+from cudaemu.compiler.llvm import Builder, Operand, Target, Unit, literal
 
 BLOCK = Operand("%block", "ptr")
+
+
+def common_attributes(target: Target) -> str:
+    """Functions must agree on these to agree on how vectors are passed."""
+    return f'uwtable "prefer-vector-width"="{target.vector_bits}" "min-legal-vector-width"="512"'
 
 
 def field_at(ir: Builder, pointer: Operand, struct: str, name: str) -> Operand:
@@ -33,8 +38,11 @@ def call_service(ir: Builder, name: str, result: str, *args: Operand) -> Operand
     return function
 
 
-class ColdCalls:
-    """Rare paths, as functions that preserve every register, so that they cost the common path nothing."""
+class Outlines:
+    """Code that many sites need, as functions, since LLVM's time goes by the instruction.
+
+    In optimised code they are rare paths. There they preserve every register, and so cost the common path nothing.
+    """
 
     def __init__(self, unit: Unit, optimised: bool) -> None:
         self._unit = unit
@@ -43,15 +51,16 @@ class ColdCalls:
 
     def call(self, ir: Builder, key: Hashable, args: Sequence[Operand], emit: Callable[..., None]) -> None:
         """Call the function for `key`, whose body is `emit(builder, *its arguments)`."""
+        key = (key, *(arg.type for arg in args))
         if key not in self._names:
-            self._names[key] = name = f"@cold.{len(self._names)}"
+            self._names[key] = name = f"@outline.{len(self._names)}"
             parameters = [Operand(f"%a{index}", arg.element, arg.lanes) for index, arg in enumerate(args)]
-            # LLVM would otherwise clear the upper halves of the registers that it has just restored.
-            preserving = '"no_caller_saved_registers" "target-features"="{features},-vzeroupper"' * self._preserving
-            attributes = f"noinline cold uwtable {preserving.format(features=self._unit.target.feature_text)}"
-            body = Builder(
-                self._unit, f"internal void {name}({', '.join(map(str, (BLOCK, *parameters)))}) {attributes}"
-            )
+            attributes = f"noinline cold {common_attributes(self._unit.target)}"
+            if self._preserving:  # LLVM would clear the upper halves of the registers that it has just restored.
+                features = f"{self._unit.target.feature_text},-vzeroupper"
+                attributes += f' "no_caller_saved_registers" "target-features"="{features}"'
+            signature = f"internal void {name}({', '.join(map(str, (BLOCK, *parameters)))}) {attributes}"
+            body = Builder(self._unit, signature)
             emit(body, *parameters)
             body.statement("ret void")
             body.finish()

@@ -88,6 +88,9 @@ class Storage:
         ir = self._ir
         for slot, part in zip(self._slots(value, lanes.shape), lanes.parts, strict=False):
             pointer, alias = self._place(slot)
+            if mask and slot.lanes and not slot.alloca and value.bits >= 32 and not self._plan.variant.optimised:
+                ir.store(pointer, part, alias, mask)
+                continue
             if mask and slot.lanes and (blend or not slot.alloca):
                 part = ir.select(mask, part, self._read(slot))
             elif not (slot.alloca or slot.lanes) and value.bits < 64:  # Strands are compared a slot at a time.
