@@ -174,3 +174,9 @@ def test_linking_resolves_extern_weak_and_file_local_names():
 def test_linking_refuses_conflicts(second, complaint):
     with pytest.raises(InvalidPtx, match=complaint):
         link([parse(HEADER + ".visible .func f() { ret; }"), parse(HEADER + second)])
+
+
+@pytest.mark.parametrize(("version", "name"), [("3.1", "mad.rn.ftz.f32"), ("3.2", "mad.ftz.f32")])
+def test_old_ptx_may_leave_out_the_rounding_of_mad(version, name):
+    text = f".version {version}\n.target sm_20\n.address_size 64\n.entry k() {{ .reg .f32 a; mad.ftz.f32 a, a, a, a; }}"
+    assert parse(text).functions["k"].body.statements[0].name == name

@@ -27,6 +27,7 @@ _STATEMENT = re.compile(
     re.VERBOSE,
 )
 _Statement = tuple[str, ...]  # The groups of _STATEMENT.
+_ROUNDINGS = frozenset({"rn", "rz", "rm", "rp"})
 
 
 def parse_body(
@@ -119,6 +120,8 @@ class _BodyParser:
         if opcode not in OPCODES or "" in modifiers:
             error = UnsupportedPtx if self._version > LATEST_KNOWN_VERSION else InvalidPtx
             raise error(f"unknown instruction {quote(mnemonic)}", line)
+        if self._version < (3, 2) and opcode == "mad" and "f32" in modifiers and _ROUNDINGS.isdisjoint(modifiers):
+            modifiers.insert(0, "rn")  # ptxas demands it only from that version on.
         self._mnemonics[mnemonic] = opcode, tuple(modifiers)
         return self._mnemonics[mnemonic]
 
