@@ -14,6 +14,7 @@ from cudaemu.compiler.traits import Traits
 from cudaemu.compiler.variant import Variant
 
 VECTORS_IN_FLIGHT = 4  # Enough independent work to hide the latency of arithmetic.
+LARGE_KERNEL = 400  # Operations. It has independent work of its own, and takes long to compile.
 MAX_LANE_OPERATIONS = 160_000  # Operations times lanes; compile time grows with it.
 
 
@@ -32,9 +33,9 @@ def _affordable(traits: Traits, lanes: int) -> bool:
 
 
 def first_choice(traits: Traits, request: Variant, target: Target) -> Variant:
-    """The widest gang whose loop-carried values fit the registers; wider if only that gives thread indices a pattern."""
+    """The widest gang whose loop-carried values fit the registers; wider if thread indices need it for a pattern."""
     native, registers = target.vector_bits // 32, 32 if target.vector_bits == 512 else 16
-    lanes = native * VECTORS_IN_FLIGHT
+    lanes = native * VECTORS_IN_FLIGHT // (2 if traits.size > LARGE_KERNEL else 1)
     while lanes > native and (
         traits.carried_words * lanes // native > registers * 3 // 4 or not _affordable(traits, lanes)
     ):
@@ -59,12 +60,13 @@ def _alternatives(plan: Plan) -> Iterator[Variant]:
         yield replace(first, lanes=1, across=False)
     if traits.uses_barriers or traits.has_loops or first.threads % first.lanes:
         yield replace(first, lanes=min(whole_block, CONSTANTS["MaxLanes"]), across=False)
-    yield replace(first, lanes=first.lanes // 2 or 1)
+    yield replace(first, lanes=first.lanes * 2 if traits.size > LARGE_KERNEL else first.lanes // 2 or 1)
     yield replace(first, prefetch=False)
     yield replace(first, across=not first.across)
     if plan.whole.bets:
         yield replace(first, bets=False)
     yield replace(first, lanes=first.lanes * 2)
+    yield replace(first, lanes=first.lanes // 2 or 1)
     if scattered or not traits.has_loops:
         yield replace(first, lanes=first.lanes // 4 or 1)
 
