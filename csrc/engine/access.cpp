@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/address_map.h"
+#include "engine/debugger.h"
 
 namespace cudaemu::engine {
 namespace {
@@ -73,7 +74,11 @@ HostBytes in_global(const Place& place, const Request& request) {
         address - kParamBase < kSpaceSize
             ? Region{kParamBase, parameters.size(), const_cast<std::byte*>(parameters.data()), false}
             : environment.find(address);
-    if (!region) out_of_bounds(place, request, environment.describe_address(address));
+    if (!region) {
+        const auto usual = from_debug_pointer(block, place.gang, address);
+        if (!usual) out_of_bounds(place, request, environment.describe_address(address));
+        return resolve(place, {request.space, *usual, request.size, request.writes, abi::kNoWindow});
+    }
     if (!fits(address, request.size, region->address, region->size))
         out_of_bounds(place, request, environment.describe_address(region->address + region->size));
     if (request.writes && !region->writable)

@@ -6,6 +6,7 @@
 
 #include "engine/clock.h"
 #include "engine/cluster.h"
+#include "engine/debugger.h"
 #include "engine/float_mode.h"
 #include "engine/kernel.h"
 #include "engine/shares.h"
@@ -43,7 +44,7 @@ class Grid::State {
                    launch.grid.z / launch.cluster.z},
           total(clusters.volume()),
           // A block may wait for those before it, so they must start in order, as on a GPU.
-          in_order(tuner.best().polls),
+          in_order(tuner.best().polls || tuner.for_debugger()),
           shares(total, in_order ? 1 : launch.workers) {}
 
     void fail(const Fault& cause) {
@@ -106,7 +107,9 @@ class Grid::State::Turn {
         const Span span = grid_.shares.take(worker_, units_in(kShortestRun), most);
         if (span.size() == 0) return false;
 
-        const abi::KernelCode& code = grid_.tuner.pick(worker_);
+        const bool debugged =
+            grid_.tuner.for_debugger() && is_chosen(index_in(grid_.clusters, span.begin), grid_.spec.cluster);
+        const abi::KernelCode& code = debugged ? *grid_.tuner.for_debugger() : grid_.tuner.pick(worker_);
         last_stalled_ = false;
         if (grid_.spec.cluster.volume() == 1)
             run_blocks(span, code);

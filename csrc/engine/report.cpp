@@ -7,6 +7,7 @@
 #include <mutex>
 #include <sstream>
 
+#include "engine/debugger.h"
 #include "runtime/function_table.h"
 
 namespace cudaemu::engine {
@@ -93,7 +94,9 @@ std::string Place::describe() const {
 }
 
 void Place::fail(FaultKind kind, std::string_view label, std::string_view what) const {
-    throw Fault{kind, "cudaemu: " + std::string(label) + ": " + std::string(what) + "\n" + describe()};
+    const Fault fault{kind, "cudaemu: " + std::string(label) + ": " + std::string(what) + "\n" + describe()};
+    show_to_debugger(fault);
+    throw fault;
 }
 
 }  // namespace cudaemu::engine

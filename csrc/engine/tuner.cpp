@@ -8,6 +8,7 @@
 
 #include "engine/block.h"
 #include "engine/clock.h"
+#include "engine/debugger.h"
 
 namespace cudaemu::engine {
 namespace {
@@ -48,6 +49,12 @@ void Tuner::load() {
     if (best_.load(std::memory_order_acquire)) return;
     const std::lock_guard lock(compiling_);
     if (best_) return;
+    if (debugging() && mode_.empty()) for_debugger_ = as_code(source_.load(kernel_, kDebugVariant, true));
+    if (for_debugger_) {
+        settled_ = true;
+        best_ = as_code(source_.load(kernel_, "quick", true));
+        return;
+    }
     if (const char* forced = std::getenv("CUDAEMU_VARIANT"); forced && *forced) {
         const std::string name = forced;
         settled_ = true;

@@ -25,6 +25,7 @@ class Tuner {
     void load();
 
     const abi::KernelCode& best() const { return *best_.load(std::memory_order_acquire); }
+    const abi::KernelCode* for_debugger() const { return for_debugger_; }  // Or null.
     bool racing() const { return challenger_.load(std::memory_order_relaxed) != nullptr; }
     bool settled() const { return settled_.load(std::memory_order_relaxed); }
 
@@ -60,6 +61,7 @@ class Tuner {
     CodeSource& source_;
     const std::string kernel_, mode_, shape_;
     std::atomic<const abi::KernelCode*> best_ = nullptr, challenger_ = nullptr;
+    const abi::KernelCode* for_debugger_ = nullptr;
     std::atomic<bool> settled_ = false, optimised_ = false;
     std::atomic<uint64_t> spent_ = 0;
 

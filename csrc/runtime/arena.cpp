@@ -6,7 +6,9 @@
 #include <algorithm>
 
 #include "engine/address_map.h"
+#include "engine/debugger.h"
 #include "runtime/error.h"
+#include "runtime/file.h"
 #include "runtime/settings.h"
 
 namespace cudaemu {
@@ -23,8 +25,13 @@ constexpr uint64_t kStaggerFrom = 128 << 10, kStaggerStep = 4096 + 512, kStagger
 // Freed pages are kept for the next allocation, up to this many bytes.
 constexpr uint64_t kMaxIdleBytes = 256 << 20;
 
+// Each takes up to four of the 65530 mappings that Linux allows a process.
+constexpr unsigned kMaxAliases = 8192;
+
+constexpr int kUnbacked = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
 Range reserve(uint64_t size, int protection) {
-    void* start = mmap(nullptr, size + kHugePage, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void* start = mmap(nullptr, size + kHugePage, protection, kUnbacked, -1, 0);
     if (start == MAP_FAILED)
         throw Error(cudaErrorMemoryAllocation, "cannot reserve " + std::to_string(size >> 30) +
                                                    " GiB of address space for device memory; is `ulimit -v` set?");
@@ -47,10 +54,11 @@ Arena::Arena()
 std::optional<Arena::Placement> Arena::place(MemoryKind kind, uint64_t size, uint64_t alignment) {
     const bool host_visible = kind >= MemoryKind::managed;
     // Memory that the host sees has pages of its own, which a checker can protect.
-    const uint64_t unit = host_visible ? getpagesize() : kPadding;
+    const bool aliased = !host_visible && engine::debugging() && aliases_ < kMaxAliases;
+    const uint64_t unit = host_visible || aliased ? getpagesize() : kPadding;
     alignment = std::max(alignment, unit);
     const uint64_t padded = round_up(size, unit) + alignment - kPadding;
-    const bool staggered = size >= kStaggerFrom && kind != MemoryKind::pinned && alignment == unit;
+    const bool staggered = size >= kStaggerFrom && kind != MemoryKind::pinned && alignment == unit && !aliased;
     const uint64_t stagger = staggered ? large_allocations_++ % kStaggerSteps * kStaggerStep : 0;
     const uint64_t slack = (staggered ? kStaggerPeriod : 0) + (host_visible ? unit : 0);
 
@@ -68,10 +76,36 @@ std::optional<Arena::Placement> Arena::place(MemoryKind kind, uint64_t size, uin
     if (!addresses) return reclaim(placement), std::nullopt;
     placement.addresses = *addresses;
     placement.address = round_up(addresses->start, alignment);
+    if (aliased) add_alias(placement, round_up(size, unit), constant);
     return placement;
 }
 
+// A debugger can read pages that the process itself may not, so host code still faults on a device pointer.
+void Arena::add_alias(Placement& placement, uint64_t size, bool constant) {
+    const File pages(memfd_create("device memory", MFD_CLOEXEC));
+    if (!pages || ftruncate(pages.descriptor(), size) != 0) return;
+    const auto map = [&](uint64_t address, int protection, int flags) {
+        return mmap(pointer_to(address), size, protection, MAP_SHARED | flags, pages.descriptor(), 0) != MAP_FAILED;
+    };
+    const uint64_t address = placement.address + (constant ? engine::kConstAlias - engine::kConstBase : 0);
+    if (!map(address, PROT_NONE, constant ? MAP_FIXED_NOREPLACE : MAP_FIXED)) return;
+    map(placement.host, PROT_READ | PROT_WRITE, MAP_FIXED);
+    placement.alias = {address, size};
+    ++aliases_;
+}
+
+void Arena::remove_alias(const Placement& placement) {
+    const auto [start, size] = placement.alias;
+    mmap(pointer_to(placement.host), size, PROT_READ | PROT_WRITE, kUnbacked | MAP_FIXED, -1, 0);
+    if (device_space.holds(start))
+        mmap(pointer_to(start), size, PROT_NONE, kUnbacked | MAP_FIXED, -1, 0);
+    else
+        munmap(pointer_to(start), size);
+    --aliases_;
+}
+
 void Arena::reclaim(const Placement& placement) {
+    if (placement.alias.size != 0) remove_alias(placement);
     if (placement.addresses.size != 0)
         (device_space.holds(placement.address) ? device_addresses_ : constant_addresses_).give(placement.addresses);
     if (placement.backing.size != 0) backing_.give(placement.backing);

@@ -18,6 +18,7 @@ class Arena {
     struct Placement {
         uint64_t address = 0, host = 0;
         Range addresses, backing;  // With the gaps around them. Either may be empty.
+        Range alias = {};          // Where a debugger can read the bytes that the host cannot.
     };
 
     Arena();
@@ -32,11 +33,13 @@ class Arena {
     const Range backing_space;
 
   private:
+    void add_alias(Placement& placement, uint64_t size, bool constant);
+    void remove_alias(const Placement& placement);
     void return_idle_pages();
 
     FreeRanges device_addresses_, constant_addresses_, backing_;
     uint64_t idle_bytes_ = 0;
-    unsigned large_allocations_ = 0;
+    unsigned large_allocations_ = 0, aliases_ = 0;
 };
 
 }  // namespace cudaemu

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "engine/debugger.h"
 #include "runtime/context.h"
 #include "runtime/device_calls.h"
 #include "runtime/function_attributes.h"
@@ -27,6 +28,15 @@ void initialise(const Allocation& storage, const VariableInfo& variable, const s
     for (const Relocation& relocation : variable.relocations) {
         const uint64_t bytes = (symbols[relocation.symbol] + relocation.addend) >> 8 * relocation.first_byte;
         std::memcpy(storage.host + relocation.offset, &bytes, relocation.size);
+    }
+}
+
+// gdb can place a breakpoint only in code that is loaded.
+void load_for_debugger(ModuleCode& code, const Function& kernel) {
+    try {
+        code.load(kernel.name(), engine::kDebugVariant, true);
+    } catch (const Error&) {
+        // It is met again, and reported, if the kernel is launched.
     }
 }
 
@@ -77,6 +87,8 @@ Module::Module(Image image)
     for (const FunctionInfo& info : manifest_.functions)
         if (info.is_kernel && info.defined) kernels_by_name_[info.name] = &kernels_.emplace_back(*this, info);
     for (const VariableInfo& info : manifest_.variables) variables_by_name_[info.name] = &info;
+    if (engine::debugging())
+        for (const Function& kernel : kernels_) load_for_debugger(*code_, kernel);
 }
 
 Module::~Module() {

@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 
+#include "engine/debugger.h"
 #include "runtime/cache.h"
 #include "runtime/compiler_link.h"
 #include "runtime/digest.h"
@@ -55,6 +56,7 @@ bool ModuleCode::has_answer(std::string_view operation) const {
 }
 
 const void* ModuleCode::load(std::string_view kernel, std::string_view variant, bool may_compile) {
+    if (variant == engine::kDebugVariant && !wire::Reader(ask("debuggable", {})).number()) return nullptr;
     const std::string name = entry_name({"compile", kernel, variant}) + ".so";
     std::optional<std::string> code = dumping() ? std::nullopt : cache::load(name);
     bool cached = code.has_value();

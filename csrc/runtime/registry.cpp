@@ -3,6 +3,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "engine/debugger.h"
 #include "runtime/compiler_link.h"
 #include "runtime/context.h"
 #include "runtime/memory.h"
@@ -86,6 +87,15 @@ void prepare_for(const Binary& binary) noexcept {
     }
 }
 
+// Before `main`, so that the user can set breakpoints in kernels from there.
+void load_for_debugger(Binary& binary) noexcept {
+    try {
+        binary.module();
+    } catch (const std::exception&) {
+        // As above.
+    }
+}
+
 engine::Region locate(Context& context, Binary& binary, const char* name) {
     const std::shared_ptr<Module> module = binary.module();
     const VariableInfo* variable = module->find_variable(name);
@@ -105,6 +115,7 @@ void register_kernel(Binary& binary, const void* host_stub, const char* name) {
     add(registry().kernels, binary, host_stub, name);
     static std::once_flag first;
     std::call_once(first, prepare_for, binary);
+    if (engine::debugging()) load_for_debugger(binary);
 }
 
 void register_variable(Binary& binary, const void* host_symbol, const char* name) {

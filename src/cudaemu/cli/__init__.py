@@ -11,6 +11,7 @@ from cudaemu.toolchain.errors import CompileError, ToolchainError
 
 COMMANDS = {
     "run": "build CUDA sources and run the program",
+    "debug": "build CUDA sources and step through the program, kernels included, in gdb",
     "nvcc": "nvcc, for programs that run on cudaemu (also the command cudaemu-nvcc)",
     "exec": "run any command with cudaemu's nvcc and libraries in place of NVIDIA's",
     "occupancy": "show each kernel's registers, shared memory and occupancy, on one GPU or several",

@@ -38,11 +38,15 @@ def _machine(target: Target, optimised: bool) -> llvm.TargetMachine:
     )
 
 
+def parse(text: str, target: Target, optimised: bool) -> llvm.ModuleRef:
+    module = llvm.parse_assembly(text)
+    module.data_layout = str(_machine(target, optimised).target_data)
+    return module
+
+
 def optimise(text: str, target: Target, optimised: bool) -> llvm.ModuleRef:
     """The emitter has done what LLVM's full pipeline would gain; these passes only tidy up after it."""
-    machine = _machine(target, optimised)
-    module = llvm.parse_assembly(text)
-    module.data_layout = str(machine.target_data)
+    machine, module = _machine(target, optimised), parse(text, target, optimised)
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()

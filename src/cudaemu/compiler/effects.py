@@ -15,6 +15,8 @@ poll                                  "loop"      lets other threads run, every 
 poll        first time round          "spin"      lets them run at once: only they can end this loop
 fail        value                     Failure     never returns
 
+Code for a debugger has more: see `debugging`.
+
 A `part` picks one of several results, by the index in its detail. After the address pass, the first arguments of a
 memory operation are a base and its indices.
 """

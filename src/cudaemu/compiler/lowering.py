@@ -107,11 +107,24 @@ class Lowering:
     def new_prefix(self) -> str:
         return f"{next(self._numbers)}:"
 
+    # What lowering for a debugger does differently.
+
+    def new_scope(self, routine: Routine, function: syntax.Function, frame_start: int, caller: Site | None) -> Scope:
+        return Scope(self, routine, function, frame_start, caller)
+
+    def inlines(self, op: Operation, callee: syntax.Function) -> bool:
+        return callee.name not in self._outlined
+
+    def stack_charge(self, callee: Routine) -> int:
+        return callee.frame_size + LEAST_GPU_FRAME
+
+    # The kernel.
+
     def graph(self) -> Graph:
         cursor, kernel = self.cursor, self._kernel
         start = cursor.block
         cursor.enter(kernel.entry)
-        Scope(self, kernel, kernel.function, 0, None).lower_statements()
+        self.new_scope(kernel, kernel.function, 0, None).lower_statements()
         cursor.leave(self.exit)
         while self._pending:
             self._lower_subroutine(self._pending.pop())
@@ -138,8 +151,8 @@ class Lowering:
     def call(self, op: Operation, callee: syntax.Function, arguments: Pieces) -> Pieces:
         if callee.body is None:
             return self._call_runtime(op, callee, arguments)
-        if callee.name not in self._outlined:
-            return self._run_body(Scope(self, op.scope.routine, callee, op.scope.frame_end, op.site), arguments)
+        if self.inlines(op, callee):
+            return self._run_body(self.new_scope(op.scope.routine, callee, op.scope.frame_end, op.site), arguments)
 
         if callee.name not in self._subroutines:
             self._subroutines[callee.name] = Routine(callee, prefix=self.new_prefix())
@@ -219,7 +232,7 @@ class Lowering:
         cursor.enter(grow_stack := Block())  # Filled in below, once the frame's size is known.
         cursor.enter(Block())
         results = self._run_body(
-            Scope(self, routine, function, 0, None), self._receive("$argument", function.parameters)
+            self.new_scope(routine, function, 0, None), self._receive("$argument", function.parameters)
         )
         self._pass("$result", results)
         cursor.set(STACK, cursor.get(routine.base, "i32"))
@@ -260,7 +273,7 @@ class Lowering:
             slots.append((name, type, Access("local", type if BITS[type] >= 32 else "i32"), size))
             size += slots[-1][2].size
         size = align(size, FRAME_ALIGNMENT)
-        charged = call.callee.frame_size + LEAST_GPU_FRAME
+        charged = self.stack_charge(call.callee)
         used = size + align(call.callee.frame_size, FRAME_ALIGNMENT)
         self.stack_ratio = max(self.stack_ratio, -(-used // charged))
 

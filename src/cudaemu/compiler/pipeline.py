@@ -13,9 +13,12 @@ from pathlib import Path
 from cudaemu.compiler import backend
 from cudaemu.compiler.checking.variables import trace_variables
 from cudaemu.compiler.choices import first_choice, other_choices
+from cudaemu.compiler.debugging.emit import DebugBuilder
+from cudaemu.compiler.debugging.lowering import lower_for_debugger
 from cudaemu.compiler.dump import Dump, graph_text
 from cudaemu.compiler.emit.kernel import emit_kernel
 from cudaemu.compiler.layout import call_graph, instructions
+from cudaemu.compiler.llvm import Builder
 from cudaemu.compiler.lowering import lower
 from cudaemu.compiler.passes.addresses import extract_offsets, split_addresses
 from cudaemu.compiler.passes.construct import construct_ssa
@@ -71,7 +74,9 @@ def passes(module: syntax.Module, variant: Variant) -> list[Callable[[Graph], No
 
 
 def build_graph(module: syntax.Module, kernel: str, variant: Variant, after: Callable[[str, Graph], None]) -> Graph:
-    graph = lower(module, kernel, variant.block, variant.checked)
+    graph = (
+        lower_for_debugger(module, kernel) if variant.debug else lower(module, kernel, variant.block, variant.checked)
+    )
     after("lower", graph)
     for run in passes(module, variant):
         run(graph)
@@ -99,9 +104,10 @@ def compile_object(module: syntax.Module, kernel: str, variant_text: str) -> byt
     target = backend.find_target(variant.target)
     plan = Plan(graph, traits, traits.allow(variant) if variant.lanes else first_choice(traits, variant, target))
     dump("plan.txt", partial(graph_text, graph, plan))
-    text = emit_kernel(plan, target, [] if variant.lanes else other_choices(plan))
+    builder = partial(DebugBuilder, module=module, kernel=kernel) if variant.debug else Builder
+    text = emit_kernel(plan, target, [] if variant.lanes else other_choices(plan), builder)
     dump("emitted.ll", lambda: text)
-    llvm_module = backend.optimise(text, target, variant.optimised)
+    llvm_module = (backend.parse if variant.debug else backend.optimise)(text, target, variant.optimised)
     dump("optimised.ll", lambda: str(llvm_module))
     dump("assembly.s", partial(backend.assembly, llvm_module, target, variant.optimised))
     return backend.machine_code(llvm_module, target, variant.optimised)

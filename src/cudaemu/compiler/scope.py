@@ -63,23 +63,25 @@ class Scope:
         return found
 
     def lower_statements(self) -> None:
-        cursor = self.cursor
-        for statement in self.body.statements:
-            if isinstance(statement, syntax.Label):
-                cursor.enter(self._labels[statement.name])
-                continue
-            op = Operation(self, statement)
-            row = find_row(statement.opcode, statement.modifiers)
-            if row is None:
-                raise op.unsupported("this instruction is not supported")
-            if statement.guard is None or statement.opcode == "bra":
+        for index, statement in enumerate(self.body.statements):
+            self.lower_statement(index, statement)
+        self.cursor.enter(self.end)
+
+    def lower_statement(self, index: int, statement: syntax.Instruction | syntax.Label) -> None:
+        if isinstance(statement, syntax.Label):
+            self.cursor.enter(self._labels[statement.name])
+            return
+        op = Operation(self, statement)
+        row = find_row(statement.opcode, statement.modifiers)
+        if row is None:
+            raise op.unsupported("this instruction is not supported")
+        if statement.guard is None or statement.opcode == "bra":
+            row.emit(op)
+        else:
+            with self.cursor.when(op.read(statement.guard, "pred")):
                 row.emit(op)
-            else:
-                with cursor.when(op.read(statement.guard, "pred")):
-                    row.emit(op)
-            if self.lowering.checked:
-                mark_local_array(op, statement)
-        cursor.enter(self.end)
+        if self.lowering.checked:
+            mark_local_array(op, statement)
 
     def label(self, op: Operation, name: str) -> Block:
         if name not in self._labels:

@@ -54,6 +54,10 @@ def _static_shared(program: Program, kernel: str) -> bytes:
     return wire.encode(static_shared_size(program.module, kernel))
 
 
+def _debuggable(program: Program) -> bytes:
+    return wire.encode(program.module.debug)
+
+
 def _resources(program: Program, kernel: str, capability: str) -> bytes:
     from cudaemu.toolchain import resources
 
@@ -69,6 +73,7 @@ OPERATIONS: dict[str, Callable[..., bytes]] = {
     "manifest": manifest,
     "compile": _compile,
     "static shared": _static_shared,
+    "debuggable": _debuggable,
     "resources": _resources,
 }
 

@@ -3,6 +3,7 @@
 A variant is written as words with dashes between: a tier, then any of the others.
 
     quick, full   Quick code serves any block shape. Full code needs one.
+    debug         Quick code for gdb: one lane, with the lines and variables of a -G build.
     checked       Tell the checker of accesses and meetings.
     16x16x1       The block shape.
     w64           The gang width: a power of two, up to 256.
@@ -23,7 +24,7 @@ from typing import Any, NamedTuple
 
 from cudaemu.compiler.abi import WARP_SIZE
 
-TIERS = ("quick", "full")
+TIERS = ("quick", "full", "debug")
 FOREIGN_TARGETS = ("avx2", "arm")
 _FLAGS = ("across", "rows", "prefetch", "checked")
 
@@ -54,7 +55,7 @@ class Variant:
         variant = cls()
         for word in text.split("-"):
             if word in TIERS:
-                variant = replace(variant, tier=word)
+                variant = replace(variant, tier=word, lanes=1 if word == "debug" else variant.lanes)
             elif word in FOREIGN_TARGETS:
                 variant = replace(variant, target=word)
             elif word in _FLAGS:
@@ -81,6 +82,10 @@ class Variant:
     @property
     def optimised(self) -> bool:
         return self.tier == "full"
+
+    @property
+    def debug(self) -> bool:
+        return self.tier == "debug"
 
     @property
     def threads(self) -> int:

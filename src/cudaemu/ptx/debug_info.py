@@ -1,11 +1,14 @@
-"""Source locations: `.file`, `.loc`, and the names of inlined functions."""
+"""Source locations: `.file`, `.loc`, the names of inlined functions, and the way to the DWARF."""
 
 from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
+from cudaemu.ptx.dwarf import Entry, Name, read_entries
 from cudaemu.ptx.limits import MAX_NESTING
 from cudaemu.ptx.scanner import NAME
 from cudaemu.ptx.syntax import Location
@@ -20,7 +23,7 @@ class DebugInfo:
 
     def __init__(self) -> None:
         self.files: dict[int, str] = {}
-        self.string_section = ""
+        self.sections: dict[str, str] = defaultdict(str)
 
     def add_file(self, index: int, literals: list[str]) -> None:
         """`literals` is a quoted path, or a directory and a name."""
@@ -37,9 +40,22 @@ class DebugInfo:
         return data[start : data.find(0, start)].decode(errors="replace")
 
     @cached_property
+    def entries(self) -> Entry:
+        return read_entries(self.sections)
+
+    def subprogram(self, labels: Iterable[str]) -> Entry | None:
+        """The DWARF entry of the function that has these labels."""
+        return next((self._subprograms[label] for label in labels if label in self._subprograms), None)
+
+    @cached_property
+    def _subprograms(self) -> dict[str, Entry]:
+        starts = ((entry.attributes.get("low_pc"), entry) for entry in self.entries.walk() if entry.tag == "subprogram")
+        return {start.name: entry for start, entry in starts if isinstance(start, Name)}
+
+    @cached_property
     def _strings(self) -> tuple[bytearray, dict[str, int]]:
         data, labels = bytearray(), {}
-        for label, byte in _STRING_ITEM.findall(self.string_section):
+        for label, byte in _STRING_ITEM.findall(self.sections[".debug_str"]):
             if label:
                 labels[label] = len(data)
             elif byte:

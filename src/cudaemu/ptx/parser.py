@@ -94,9 +94,7 @@ class _FileParser:
             self._file()
         elif scanner.accept(".section"):
             name = scanner.take()
-            contents = self._braced()
-            if name == ".debug_str":
-                self._debug_info.string_section += contents
+            self._debug_info.sections[name] += self._braced()
         elif scanner.accept(".alias"):
             alias = scanner.name()
             scanner.expect(",")
@@ -146,7 +144,9 @@ class _FileParser:
         if name in self._variables or (body and earlier and earlier.parse_body):
             raise InvalidPtx(f"{quote(name)} is defined twice", line)
         if body or not earlier:
-            self._functions[name] = Function(name, is_kernel, linkage, results, parameters, directives, body)
+            self._functions[name] = Function(
+                name, is_kernel, linkage, results, parameters, directives, body, self._debug_info
+            )
             self._scope.names[name] = None
 
     def _function_directives(self) -> dict[str, tuple[int, ...]]:

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from cudaemu.ptx.debug_info import DebugInfo
 
 
 class Location(NamedTuple):
@@ -155,6 +158,7 @@ class Function:
     parameters: tuple[Variable, ...]
     directives: Mapping[str, tuple[int, ...]]  # `maxntid`, `reqnctapercluster` and the like.
     parse_body: Callable[[], Body] | None = field(repr=False, compare=False)  # None for a declaration.
+    debug_info: DebugInfo | None = field(default=None, repr=False, compare=False)  # That of its file.
 
     @cached_property
     def body(self) -> Body | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from contextlib import nullcontext
 from functools import partial
 
@@ -25,7 +25,7 @@ Stop = Callable[[Value, str], None]
 
 
 class Body:
-    def __init__(self, gang: Gang, stop: Stop) -> None:
+    def __init__(self, gang: Gang, stop: Stop, more_effects: Mapping[str, Callable[[Value], Lanes | None]]) -> None:
         self._gang = gang
         self._ir = gang.ir
         self._stop = stop
@@ -45,6 +45,7 @@ class Body:
             "fence": self._fence,
             "poll": self._poll,
             "fail": self._fail,
+            **more_effects,
         }
 
     def emit(self, leaving_out: Container[Value] = ()) -> None:

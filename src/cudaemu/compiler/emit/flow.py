@@ -8,6 +8,7 @@ from functools import partial, reduce
 
 from cudaemu.compiler.abi import CONSTANTS
 from cudaemu.compiler.bets import is_decidable
+from cudaemu.compiler.debugging.emit import DebugBuilder, Debugger
 from cudaemu.compiler.emit.body import Body
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.guards import settle_bet, verdict
@@ -41,12 +42,15 @@ class Flow:
         self._storage = gang.storage
         self._waiting: dict[int, Operand] = {}
         self._nobody = literal("i1", 0, gang.lanes)
-        self.body = Body(gang, self._stop)
+        self._debugger = Debugger(gang, gang.ir) if isinstance(gang.ir, DebugBuilder) else None
+        self.body = Body(gang, self._stop, self._debugger.effects if self._debugger else {})
         self.waits = gang.ir.alloca("i32")  # The flags of the strands that have stopped in this round.
         self.resume_labels: list[str] = []
 
     def emit(self) -> None:
         for block in self._blocks:
+            if self._debugger:
+                self._debugger.enter(block)
             if block in self._plan.whole_blocks:
                 self._ir.start(f"whole.{block.index}")
                 self._gang.enter(block, None)
@@ -59,10 +63,14 @@ class Flow:
                 self._enter_masked(block)
             if block in self._plan.masked_blocks:
                 self._emit_masked(block)
+        if self._debugger:
+            self._debugger.leave()
 
     def begin(self, lanes: Operand | None) -> None:
         """Start a gang with these lanes, or with all."""
         self._gang.enter(self._blocks[0], lanes)
+        if self._debugger:
+            self._debugger.begin_thread()
         if self.body.probes:
             self.body.probes.begin_gang()
         if lanes is None:
@@ -298,6 +306,8 @@ class Flow:
 
     def _stop(self, at: Value, wait: str) -> None:
         gang, ir, plan, block = self._gang, self._ir, self._plan, self._gang.block
+        if self._debugger:
+            self._debugger.wait()
         site = gang.tables.site(at, at.detail if at.op == "poll" else "")
         resume = gang.tables.resume_point(site, self._storage.scalars_of(plan.live_after[at], gang.whole))
         flag, others = literal("i32", CONSTANTS[f"Wait{wait}"]), 0 if gang.whole else plan.others_matter(block)
@@ -316,6 +326,8 @@ class Flow:
 
         self.resume_labels.append(ir.new_label("resume"))
         ir.start(self.resume_labels[-1])
+        if self._debugger:
+            self._debugger.resume()
         if gang.whole:
             gang.enter(block, None)
             return

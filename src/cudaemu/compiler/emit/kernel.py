@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from cudaemu.compiler.abi import CONSTANTS
 from cudaemu.compiler.analysis import PER_THREAD
 from cudaemu.compiler.emit.body import POLLS_PER_TURN
@@ -17,10 +19,10 @@ from cudaemu.compiler.traits import LoopBounds
 RELEASE = Operand("%release", "i32")
 
 
-def emit_kernel(plan: Plan, target: Target, candidates: list[str]) -> str:
+def emit_kernel(plan: Plan, target: Target, candidates: list[str], builder: Callable[[Unit, str], Builder]) -> str:
     unit = Unit(target)
     attributes = common_attributes(target)
-    gang = Gang(Builder(unit, f"internal i32 @run({BLOCK}, {RELEASE}) {attributes}"), plan)
+    gang = Gang(builder(unit, f"internal i32 @run({BLOCK}, {RELEASE}) {attributes}"), plan)
     flow = Flow(gang)
     gang.ir.jump("launch")
     flow.emit()

@@ -75,7 +75,9 @@ def _is_constant(product: Value) -> bool:
 
 def _uses(value: Value, users: dict[Value, list[Value]], negated: bool = False) -> Iterator[_Use]:
     for user in dict.fromkeys(users.get(value, ())):
-        if keeping_nan.made(user):
+        if user.op == "spill":  # A copy for the debugger must not change the result.
+            continue
+        if keeping_nan.made(user) or user.op == "reload":
             yield from _uses(user, users, negated) if user.args[0] is value else ()
         elif user.op in ("fneg", "bitcast") or canonical.made(user) or flushed.made(user) or flushed_result.made(user):
             yield from _uses(user, users, negated != (user.op == "fneg"))

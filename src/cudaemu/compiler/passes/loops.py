@@ -23,7 +23,8 @@ def _watchers(loop: Loop, effects: list[Value]) -> list[Value]:
         if effect.op != "load" or effect.detail.space == "local":
             return False
         sources = backward_slice(address_args(effect), through_effects=False)
-        return not any((v.op == "phi" or v.site) and v.block and v.block in loop for v in sources)
+        changing = (v for v in sources if v.op == "phi" or (v.site and v.op not in ("reload", "host")))
+        return not any(v.block and v.block in loop for v in changing)
 
     may_repeat_loads = "fence" in kinds or not kinds & {"store", "barrier"}
     return [effect for effect in effects if _observes_others(effect) or (may_repeat_loads and rereads(effect))]
