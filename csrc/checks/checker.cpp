@@ -141,6 +141,8 @@ std::string end_session() {
     return findings;
 }
 
+bool watches_initialization() { return wanted(Kind::uninitialized); }
+
 bool watches_order() { return wanted(Kind::missing_sync); }
 
 std::unique_ptr<CheckedLaunch> check_launch(const Command& command) {

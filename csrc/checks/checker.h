@@ -26,6 +26,9 @@ std::string end_session();
 // Whether a call must not wait where a GPU's would not, since that would hide a missing wait.
 bool watches_order();
 
+// Whether fresh memory must be garbage even where a GPU's is zero, since that is how a read of it is recognised.
+bool watches_initialization();
+
 class CheckedLaunch : public engine::LaunchObserver {
   public:
     virtual ~CheckedLaunch() = default;

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <vector>
 
+#include "checks/checker.h"
 #include "engine/address_map.h"
 #include "runtime/arena.h"
 #include "runtime/context.h"
@@ -117,6 +118,15 @@ void fill_with_garbage(std::byte* host, uint64_t size) {
     std::memset(host + size - back, kGarbage, back);
 }
 
+// The middle of a large allocation is handed back to the system instead, so that it takes no memory until it is used.
+void fill_with_zeros(std::byte* host, uint64_t size) {
+    if (size <= 2 * kGarbageAtEachEnd) return void(std::memset(host, 0, size));
+    const uint64_t page = getpagesize(), front = -address_of(host) % page, middle = (size - front) / page * page;
+    std::memset(host, 0, front);
+    madvise(host + front, middle, MADV_DONTNEED);
+    std::memset(host + front + middle, 0, size - front - middle);
+}
+
 void check_room(const Table& all, int device, MemoryKind kind, uint64_t size) {
     const uint64_t capacity = current_profile().memory_bytes;
     if (takes_device_memory(kind) && size > capacity - std::min(capacity, all.device_bytes[device]))
@@ -159,7 +169,11 @@ std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t
         insert(all, allocation, *placement);
     }
     for (Observer* observer : observers()) observer->allocated(*allocation);
-    fill_with_garbage(allocation->host, round_up(size, kPadding));
+    // CUDA does not promise it, but programs, NVIDIA's samples among them, count on managed memory starting as zero.
+    if (kind == MemoryKind::managed && !checks::watches_initialization())
+        fill_with_zeros(allocation->host, size);
+    else
+        fill_with_garbage(allocation->host, round_up(size, kPadding));
     return allocation;
 }
 

@@ -75,7 +75,7 @@ struct AllocationOptions {
     PeerMask peers = {};
 };
 
-// Its contents are garbage, not zero. Any thread may call this. Throws cudaErrorMemoryAllocation.
+// It holds garbage, unless it is managed. Any thread may call this. Throws cudaErrorMemoryAllocation.
 std::shared_ptr<Allocation> allocate(Context& context, MemoryKind kind, uint64_t size, AllocationOptions options = {});
 
 // Lists memory that the caller owns. Throws cudaErrorHostMemoryAlreadyRegistered if it overlaps an allocation.

@@ -217,6 +217,12 @@ void memory() {
         OK(cudaMalloc(&fresh, count * sizeof(int)));
         EXPECT(read(fresh) != 0 && read(fresh + count - 1) != 0);
         OK(cudaFree(fresh));
+        for (int round = 0; round < 2; round++) {
+            OK(cudaMallocManaged(&fresh, count * sizeof(int)));
+            for (size_t at : {size_t{0}, count / 2, count - 1}) EXPECT(fresh[at] == 0);
+            OK(cudaMemset(fresh, 1, count * sizeof(int)));
+            OK(cudaFree(fresh));
+        }
     }
     size_t before, after, total;
     void* block;
