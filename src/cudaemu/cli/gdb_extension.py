@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import gdb
+from gdb.FrameDecorator import FrameDecorator
 
 Index = tuple[int, ...]
 SCHEDULER = "cudaemu_run_blocks"
@@ -208,6 +209,13 @@ class Chosen(gdb.Function):
         return not (stub and (gdb.lookup_global_symbol(stub) or gdb.lookup_static_symbol(stub)))
 
 
+class BrieflyNamed(FrameDecorator):
+    """gdb's own decorator repeats the parameters' types."""
+
+    def function(self) -> str:
+        return str(self.inferior_frame().name())
+
+
 class KernelFramesOnly:
     """Keeps the engine out of a kernel's backtrace. `backtrace -no-filters` has it all."""
 
@@ -215,7 +223,7 @@ class KernelFramesOnly:
 
     def filter(self, frames: Iterator[Any]) -> Iterator[Any]:
         ours = kernel_frames()
-        return (frame for frame in frames if frame.inferior_frame() in ours) if ours else frames
+        return (BrieflyNamed(frame) for frame in frames if frame.inferior_frame() in ours) if ours else frames
 
 
 def restrict_to_chosen(point: gdb.Breakpoint) -> None:

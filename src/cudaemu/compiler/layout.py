@@ -84,7 +84,7 @@ class SharedLayout(NamedTuple):
     variables: dict[tuple[str, str], syntax.Variable]
 
 
-def _names_used(function: syntax.Function) -> Iterator[str]:
+def names_used(function: syntax.Function) -> Iterator[str]:
     for instruction in instructions(function):
         for operand in instruction.operands:
             base = operand.base if isinstance(operand, syntax.Address) else operand
@@ -97,7 +97,7 @@ def shared_layout(module: syntax.Module, functions: Iterable[str], gap: int = 0)
     used: dict[tuple[str, str], syntax.Variable] = {}
     for function in map(module.functions.__getitem__, functions):
         if function.body:
-            names = set(_names_used(function))
+            names = set(names_used(function))
             for owner, variables in (("", module.variables), (function.name, function.body.variables)):
                 used |= {(owner, name): v for name, v in variables.items() if v.space == "shared" and name in names}
     addresses, begin = {}, CONSTANTS["ReservedShared"]

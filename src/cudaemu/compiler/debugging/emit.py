@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from cudaemu.compiler.abi import CONSTANTS, SPACE_BASES
-from cudaemu.compiler.debugging.lowering import find_symbol
+from cudaemu.compiler.debugging.file_scope import FileScope
 from cudaemu.compiler.debugging.metadata import Metadata
+from cudaemu.compiler.debugging.pointers import distance_to_host
 from cudaemu.compiler.debugging.source import Level, Position
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.lanes import Lanes, varying
@@ -79,18 +79,12 @@ class Debugger:
 
     def _point_at_globals(self, ir: Builder) -> None:
         module = self._ir.module
-        files = {id(each.debug_info): each.debug_info for each in module.functions.values() if each.debug_info}
-        variables = (variable for file in files.values() for variable in file.entries.children)
-        for number, variable in enumerate(variables):
-            spans = variable.get("location") if variable.tag == "variable" else None
-            if spans and (symbol := find_symbol(module, spans[0].place.name)):
-                pointer = Operand(f"@variable.{number}", "ptr")
-                described = self._ir.metadata.global_behind_pointer(variable)
-                ir.unit.definitions.append(f"{pointer.name} = internal global i64 0, !dbg {described}")
-                address = ir.load(ir.offset(setting(ir, "symbols"), module.symbols[symbol], "i64"), "i64")
-                if module.variables[symbol].space == "const":
-                    address = ir.binary("add", address, CONSTANTS["ConstAlias"] - SPACE_BASES["const"])
-                ir.store(pointer, address)
+        for number, (variable, symbol) in enumerate(FileScope(module).as_globals()):
+            pointer = Operand(f"@variable.{number}", "ptr")
+            described = self._ir.metadata.global_behind_pointer(variable)
+            ir.unit.definitions.append(f"{pointer.name} = internal global i64 0, !dbg {described}")
+            address = ir.load(ir.offset(setting(ir, "symbols"), module.symbols[symbol], "i64"), "i64")
+            ir.store(pointer, ir.binary("add", address, distance_to_host(module.variables[symbol])))
 
     # Control.
 

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from cudaemu.compiler import ops
-from cudaemu.compiler.abi import CONSTANTS, SPACE_BASES
 from cudaemu.compiler.debugging import pointers
+from cudaemu.compiler.debugging.file_scope import FileScope, find_symbol
 from cudaemu.compiler.debugging.source import Home, Level, Position
 from cudaemu.compiler.folding import constant
 from cudaemu.compiler.instructions.operation import Operation
@@ -17,7 +16,6 @@ from cudaemu.compiler.scope import Scope
 from cudaemu.compiler.ssa import Graph, Site, Value
 from cudaemu.ptx import syntax
 from cudaemu.ptx.dwarf import Entry, Place, Span, unqualified
-from cudaemu.ptx.linker import LOCAL_SEPARATOR
 
 SLOT = 8
 MAX_RECURSION = 8  # Levels that a backtrace shows.
@@ -33,14 +31,6 @@ def lower_for_debugger(module: syntax.Module, kernel: str) -> Graph:
     return graph
 
 
-def find_symbol(module: syntax.Module, name: str) -> str | None:
-    """The variable of this name in global or const memory, which linking may have renamed."""
-    if name in module.symbols:
-        return name
-    renamed = [each for each in module.variables if each.startswith(name + LOCAL_SEPARATOR) and each in module.symbols]
-    return renamed[0] if len(renamed) == 1 else None
-
-
 class DebugLowering(Lowering):
     def __init__(self, module: syntax.Module, kernel: str, with_variables: bool) -> None:
         super().__init__(module, kernel, (), False)
@@ -48,6 +38,7 @@ class DebugLowering(Lowering):
         self.kernel = module.functions[kernel]
         parameters = self.kernel.parameters
         self.parameter_size = parameter_offsets(parameters)[-1] + parameters[-1].size if parameters else 0
+        self.file_scope = FileScope(module)
         self.position: Position | None = None
         self.unknown_caller: Position | None = None
         self._growth = 0
@@ -94,6 +85,7 @@ class DebugScope(Scope):
         self._slots: dict[Entry | str, int] = {}  # For variables, and for registers and parameters by name.
         self._slots_end = align(frame_start, 2 * SLOT)
         self._spans: dict[Entry, list[Span]] = {}
+        self._outer_variables = lowering.file_scope.as_locals(function, self._entry) if self._entry else []
         if self._entry and lowering.with_variables:
             self._reserve_slots(function, self._entry)
         super().__init__(lowering, routine, function, self._slots_end, caller)
@@ -108,12 +100,12 @@ class DebugScope(Scope):
     # Where variables are.
 
     def _reserve_slots(self, function: syntax.Function, entry: Entry) -> None:
-        assert function.body and entry.parent
+        assert function.body
         sizes = {parameter.name: parameter.size for parameter in function.parameters if not function.is_kernel}
         sizes |= {name: 2 * SLOT if type == "b128" else SLOT for name, type in function.body.registers.items()}
         tests = _tests_behind_booleans(function)
 
-        for variable in (*entry.walk(), *self._file_scope_shared(entry)):
+        for variable in (*entry.walk(), *self._outer_variables):
             if variable.tag in _VARIABLES:
                 spans: list[Span] = variable.get("location", [])
                 if (type := unqualified(variable.get("type"))) and type.get("name") == "bool":
@@ -129,14 +121,6 @@ class DebugScope(Scope):
         if owner not in self._slots:
             self._slots[owner] = self._slots_end
             self._slots_end += align(size, SLOT)
-
-    def _file_scope_shared(self, entry: Entry) -> Iterator[Entry]:
-        """They differ from block to block, so gdb gets them as locals of every function."""
-        shared = {name for _, name in self._debug.shared.addresses}
-        hidden = {child.get("name") for child in entry.children}
-        for variable in entry.parent.children if entry.parent and shared else ():
-            if variable.get("name") not in hidden and any(s.place.name in shared for s in variable.get("location", ())):
-                yield variable
 
     def _branch_targets(self) -> set[int]:
         named = {name for names in self.body.targets.values() for name in names}
@@ -162,11 +146,8 @@ class DebugScope(Scope):
             base = ops.add(pointers.host_base(op, "param"), self.address_of(op, name)[1])
         elif owners:
             base = ops.add(pointers.host_base(op, "shared"), shared[owners[0], name])
-        elif symbol := find_symbol(module, name):
-            is_constant = module.variables[symbol].space == "const"
-            base = ops.add(
-                self.address_of(op, symbol)[1], is_constant * (CONSTANTS["ConstAlias"] - SPACE_BASES["const"])
-            )
+        elif symbol := find_symbol(module, name, self.function):
+            base = ops.add(self.address_of(op, symbol)[1], pointers.distance_to_host(module.variables[symbol]))
         else:
             base = None
         return base and ops.add(ops.resize(base, "i64"), place.offset)
@@ -205,7 +186,7 @@ class DebugScope(Scope):
             self._levels |= dict.fromkeys(
                 range(self._indices.get(first.name, 0), self._indices.get(last.name, 0)), level
             )
-        for child in (*entry.children, *(self._file_scope_shared(entry) if entry is self._entry else ())):
+        for child in (*entry.children, *(self._outer_variables if entry is self._entry else ())):
             if child in self._spans and (home := self._house(op, child)):
                 level.homes.append(home)
             elif child.tag == "lexical_block":

@@ -11,6 +11,7 @@ from cudaemu.compiler.abi import CONSTANTS, SPACE_BASES, SPACE_SIZE
 from cudaemu.compiler.folding import constant
 from cudaemu.compiler.instructions.operation import Operation
 from cudaemu.compiler.ssa import Value
+from cudaemu.ptx import syntax
 
 
 def takes_generic(op: Operation) -> bool:
@@ -27,6 +28,11 @@ def gives_generic(op: Operation) -> bool:
 
 def host_base(op: Operation, space: str) -> Value:
     return constant("i64", CONSTANTS["ConstAlias"]) if space == "const" else op.effect("host", "i64", (), space)
+
+
+def distance_to_host(variable: syntax.Variable) -> int:
+    """From a global or constant variable's address to where gdb can read it."""
+    return CONSTANTS["ConstAlias"] - SPACE_BASES["const"] if variable.space == "const" else 0
 
 
 def convert(op: Operation, address: Value, parameter_size: int, to_host: bool) -> Value:
