@@ -102,6 +102,15 @@ def test_steps_stay_in_their_thread_across_a_barrier_and_a_shuffle(debug):
     assert OUTPUT in output
 
 
+def test_next_passes_a_call_unless_it_has_a_breakpoint(debug):
+    output = debug(
+        *stop_at("first call"),
+        *["next", "print total", f"tbreak kernels.cu:{line('add')}", "next", "backtrace", "finish", "print total"],
+    )
+    assert printed(output) == ["10", "20"]
+    assert frames(output)[1:3] == [("add", line("add")), ("add_twice", line("second call"))]
+
+
 def test_recursion_has_a_frame_for_each_call(debug):
     output = debug(
         "cuda thread 1",

@@ -13,6 +13,7 @@ from gdb.FrameDecorator import FrameDecorator
 
 Index = tuple[int, ...]
 SCHEDULER = "cudaemu_run_blocks"
+WAITS, RESUMES, CALLS = "cudaemu_thread_waits", "cudaemu_thread_resumes", "cudaemu_thread_calls"
 STEPS = ("next", "step", "until", "finish")
 
 
@@ -53,6 +54,11 @@ def quietly(command: str) -> None:
 
 def address_of(symbol: str) -> int:
     return int(gdb.parse_and_eval(f"(unsigned long) &{symbol}"))
+
+
+def first_argument() -> int:
+    frame = gdb.newest_frame()
+    return int(frame.read_register("x0" if "aarch64" in frame.architecture().name() else "rdi"))
 
 
 class Hidden(gdb.Breakpoint):
@@ -99,60 +105,81 @@ class Choice(gdb.Command):
 
 
 class Stepper:
-    """When a step comes to a barrier or shuffle, other threads run. This lets them, and ends the step afterwards."""
+    """Keeps a step in its thread, and lets it pass calls quickly.
+
+    gdb would follow a barrier or shuffle into the next thread, and go through an inlined call by single instructions.
+    So a step stops silently at either, runs to where the thread comes back, and is finished from there.
+    """
 
     def __init__(self) -> None:
         self.thread: Thread | None = None
-        self._waits: Hidden | None = None
+        self._detours: list[Hidden] = []
         self._command = ""
         self._start = 0, 0
+        self._is_following = False  # The steps that it takes itself run the hooks too.
 
     @staticmethod
     def _place() -> tuple[int, int]:
         frames = kernel_frames()
         return len(frames), frames[0].find_sal().line if frames else 0
 
-    def begin(self) -> None:
-        if self._command or not (thread := running_thread()):
+    def begin(self, command: str) -> None:
+        if self._is_following:
             return
         self.cancel()
-        self.thread, self._start = thread, self._place()
-        self._waits = Hidden("cudaemu_thread_waits", thread)
+        if thread := running_thread():
+            self.thread, self._command, self._start = thread, command, self._place()
+            self._detours = [Hidden(name, thread) for name in ([WAITS] if command == "step" else [WAITS, CALLS])]
 
     def cancel(self) -> None:
-        if self._waits:
-            self._waits.delete()
-        self.thread = self._waits = None
+        for detour in self._detours:
+            detour.delete()
+        self.thread, self._detours = None, []
 
-    def end(self, command: str) -> None:
-        if self._command:
+    def end(self) -> None:
+        if self._is_following:
             return
-        self._command = command
+        self._is_following = True
         try:
-            if self.thread and self._is_waiting():
+            if self._detour():
                 self._follow()
-                if gdb.selected_thread():
-                    announcer.announce()
-                    gdb.execute("frame")
+                self._show_stop()
         finally:
-            self._command = ""
+            self._is_following = False
             self.cancel()
 
-    def _is_waiting(self) -> bool:
-        return bool(self._waits) and announcer.hit == [self._waits]
+    def _detour(self) -> Hidden | None:
+        return next((detour for detour in self._detours if announcer.hit == [detour]), None)
 
     def _follow(self) -> None:
-        while self._is_waiting():
-            resumes = Hidden("cudaemu_thread_resumes", self.thread)
-            try:
-                quietly("continue")
-                if announcer.hit != [resumes]:
-                    return
-            finally:
-                resumes.delete()
+        while detour := self._detour():
+            if not self._run_to(RESUMES if detour.location == WAITS else f"*{first_argument()}"):
+                return
             quietly("finish")
             while not (announcer.hit or self._has_arrived()):
                 quietly("step" if self._command == "step" else "next")
+
+    def _run_to(self, location: str) -> bool:
+        """False if something else stopped the program first."""
+        target = Hidden(location, self.thread)
+        for detour in self._detours:
+            detour.enabled = False
+        try:
+            quietly("continue")
+            return announcer.hit == [target]
+        finally:
+            target.delete()
+            for detour in self._detours:
+                detour.enabled = True
+
+    def _show_stop(self) -> None:
+        if not gdb.selected_thread():
+            print("[The program has ended]")
+        elif not announcer.explain_fault():
+            *header, line = gdb.execute("frame", to_string=True).splitlines()
+            print(*(header if self._place()[0] != self._start[0] else ()), line, sep="\n")
+            announcer.announce(unless=self.thread)
+            gdb.execute("display")
 
     def _has_arrived(self) -> bool:
         (depth, line), (first_depth, first_line) = self._place(), self._start
@@ -178,15 +205,20 @@ class Announcer:
     def stopped(self, event: gdb.StopEvent) -> None:
         self.hit = list(getattr(event, "breakpoints", ()))
         self.announce()
-        if self._fault in self.hit:
-            pointer = gdb.parse_and_eval(f"*(const char **) {address_of('cudaemu_fault_message')}")
-            print(pointer.string(errors="replace"))
-            for frame in kernel_frames()[:1]:
-                frame.select()
-                gdb.execute("frame")
+        self.explain_fault()
 
-    def announce(self) -> None:
-        before, self._thread = self._thread, running_thread()
+    def explain_fault(self) -> bool:
+        if self._fault not in self.hit:
+            return False
+        pointer = gdb.parse_and_eval(f"*(const char **) {address_of('cudaemu_fault_message')}")
+        print(pointer.string(errors="replace"))
+        for frame in kernel_frames()[:1]:
+            frame.select()
+            gdb.execute("frame")
+        return True
+
+    def announce(self, unless: Thread | None = None) -> None:
+        before, self._thread = unless or self._thread, running_thread()
         if self._thread and self._thread != before:
             print(f"[In {self._thread}]")
 
@@ -204,9 +236,10 @@ class Chosen(gdb.Function):
         if thread := running_thread():
             return thread == stepper.thread if stepper.thread else choice.includes(thread)
         # nvcc gives the host a function of each kernel's name, which only launches it.
-        function = gdb.newest_frame().function()
-        stub = function and f"__device_stub_{function.linkage_name}"
-        return not (stub and (gdb.lookup_global_symbol(stub) or gdb.lookup_static_symbol(stub)))
+        if not (function := gdb.newest_frame().function()):
+            return True
+        stubs = f"__device_stub_{function.linkage_name}", f"__wrapper__device_stub_{gdb.newest_frame().name()}"
+        return not any(gdb.lookup_global_symbol(stub) or gdb.lookup_static_symbol(stub) for stub in stubs)
 
 
 class BrieflyNamed(FrameDecorator):
@@ -243,5 +276,5 @@ gdb.events.before_prompt.connect(lambda *_: stepper.cancel())  # A step that fai
 gdb.events.breakpoint_created.connect(restrict_to_chosen)
 gdb.events.breakpoint_modified.connect(restrict_to_chosen)
 for step in STEPS:
-    gdb.execute(f"define hook-{step}\npython stepper.begin()\nend")
-    gdb.execute(f"define hookpost-{step}\npython stepper.end({step!r})\nend")
+    gdb.execute(f"define hook-{step}\npython stepper.begin({step!r})\nend")
+    gdb.execute(f"define hookpost-{step}\npython stepper.end()\nend")

@@ -53,15 +53,22 @@ class Debugger:
         self._declared: set[Level] = set()
         self.effects: dict[str, Callable[[Value], Lanes | None]] = {
             "line": self._line,
+            "enter": self._enter_call,
+            "back": lambda back: ir.statement(f"call void @cudaemu_back.{back.detail}()"),
             "spill": self._spill,
             "reload": self._reload,
             "host": self._host,
         }
         self._define_switch()
-        for name in ("waits", "resumes"):  # cudaemu/cli/gdb_extension.py follows a thread through barriers by these.
-            ir.unit.definitions.append(
-                f"define internal void @cudaemu_thread_{name}() uwtable {{ {_NOTHING} ret void }}"
-            )
+        self._define_landmark("cudaemu_thread_waits")
+        self._define_landmark("cudaemu_thread_resumes")
+        self._define_landmark("cudaemu_thread_calls", "ptr")
+
+    def _define_landmark(self, name: str, parameters: str = "") -> None:
+        """An empty function, where cudaemu/cli/gdb_extension.py sets a breakpoint to follow a thread."""
+        self._ir.unit.definitions.append(
+            f"define internal void @{name}({parameters}) uwtable {{ {_NOTHING} ret void }}"
+        )
 
     def _define_switch(self) -> None:
         """A function that fills in the view for the gang whose turn it is."""
@@ -149,6 +156,10 @@ class Debugger:
         for number, name in enumerate(() if level.parent else _INDICES):
             described = metadata.local(level, name, metadata.index_type)
             ir.declare(self._view, described, f"DW_OP_plus_uconst, {number * _INDEX_SIZE}")
+
+    def _enter_call(self, call: Value) -> None:
+        self._define_landmark(f"cudaemu_back.{call.detail}")
+        self._ir.statement(f"call void @cudaemu_thread_calls(ptr @cudaemu_back.{call.detail})")
 
     def _spill(self, spill: Value) -> None:
         self._ir.store(self._in_local(spill.args[1]), self._scalar(spill.args[0]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from itertools import count
 
 from cudaemu.compiler import ops
 from cudaemu.compiler.debugging import pointers
@@ -41,6 +42,7 @@ class DebugLowering(Lowering):
         self.file_scope = FileScope(module)
         self.position: Position | None = None
         self.unknown_caller: Position | None = None
+        self.call_numbers = count()
         self._growth = 0
 
     def new_scope(self, routine: Routine, function: syntax.Function, frame_start: int, caller: Site | None) -> Scope:
@@ -214,9 +216,16 @@ class DebugScope(Scope):
     def lower_statement(self, index: int, statement: syntax.Instruction | syntax.Label) -> None:
         if isinstance(statement, syntax.Instruction) and self._levels:
             self._mark_line(index, statement)
-        super().lower_statement(index, statement)
-        is_call = isinstance(statement, syntax.Instruction) and statement.opcode == "call"
-        self._must_mark |= is_call or index in self._targets
+        if isinstance(statement, syntax.Instruction) and statement.opcode == "call" and self._levels:
+            op, number = Operation(self, statement), next(self._debug.call_numbers)
+            op.effect("enter", "void", (), number)
+            super().lower_statement(index, statement)
+            self._must_mark = True
+            self._mark_line(index, statement)
+            op.effect("back", "void", (), number)
+        else:
+            super().lower_statement(index, statement)
+        self._must_mark |= index in self._targets
         for variable, place in self._moves.get(index, ()):
             assert self._opening
             if address := self._host_address(op := Operation(self, self._opening), place):
@@ -225,7 +234,7 @@ class DebugScope(Scope):
     def _mark_line(self, index: int, instruction: syntax.Instruction) -> None:
         """The prologue counts as the caller's, so that a function's arguments are in place at its first stop."""
         location = instruction.location
-        self._in_prologue &= location is None or location.column == 0
+        self._in_prologue &= location is None or location.column == 0 or instruction.name == "cvta.param.u64"
         if self._in_prologue or location is None:
             return
         position, before = Position(self._levels[index], location.file, location.line), self._debug.position
