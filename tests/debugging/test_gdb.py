@@ -111,6 +111,11 @@ def test_next_passes_a_call_unless_it_has_a_breakpoint(debug):
     assert frames(output)[1:3] == [("add", line("add")), ("add_twice", line("second call"))]
 
 
+def test_a_name_stops_in_device_code_only(debug):
+    output = debug("break add", "tbreak kernel", "run", "print range.low", "continue", "print *amount")
+    assert printed(output) == ["1.5", "10"]
+
+
 def test_recursion_has_a_frame_for_each_call(debug):
     output = debug(
         "cuda thread 1",

@@ -235,6 +235,8 @@ class Chosen(gdb.Function):
     def invoke(self, *_: gdb.Value) -> bool:
         if thread := running_thread():
             return thread == stepper.thread if stepper.thread else choice.includes(thread)
+        if "cudaemu::" in str(gdb.newest_frame().name()):  # `break add` finds our own functions of that name too.
+            return False
         # nvcc gives the host a function of each kernel's name, which only launches it.
         if not (function := gdb.newest_frame().function()):
             return True
