@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 from cudaemu.compiler.abi import STRUCTS
+from cudaemu.compiler.layout import align
 from cudaemu.compiler.llvm import Builder, Operand, Target, Unit, literal
+from cudaemu.compiler.ssa import BITS
 
 BLOCK = Operand("%block", "ptr")
 
@@ -38,6 +41,37 @@ def call_service(ir: Builder, name: str, result: str, *args: Operand) -> Operand
     return function
 
 
+def _size(operand: Operand) -> int:
+    return (64 if operand.element == "ptr" else BITS.get(operand.element) or int(operand.element[1:])) * (
+        operand.lanes or 1
+    )
+
+
+def _is_in_vector_registers(operand: Operand) -> bool:
+    return operand.lanes > 0 and operand.element != "i1"
+
+
+def _fill_registers(ir: Builder, arg: Operand) -> Operand:
+    """Widen an argument to whole registers.
+
+    A preserving function may overwrite its arguments. Given one in esi or ymm0, LLVM's caller takes rsi or zmm0 to
+    survive all the same.
+    """
+    size = _size(arg)
+    if _is_in_vector_registers(arg):
+        lanes = arg.lanes * align(size, ir.target.vector_bits) // size
+        return ir.shuffle(arg, [lane if lane < arg.lanes else -1 for lane in range(lanes)])
+    return arg if arg.element == "ptr" else ir.resize(ir.bitcast(arg, f"i{size}"), f"i{align(size, 64)}")
+
+
+def _restore(ir: Builder, parameter: Operand, like: Operand) -> Operand:
+    if parameter.type == like.type:
+        return parameter
+    if _is_in_vector_registers(like):
+        return ir.slice(parameter, 0, like.lanes)
+    return ir.bitcast(ir.resize(parameter, f"i{_size(like)}"), like.element, like.lanes)
+
+
 class Outlines:
     """Code that many sites need, as functions, since LLVM's time goes by the instruction.
 
@@ -52,19 +86,20 @@ class Outlines:
     def call(self, ir: Builder, key: Hashable, args: Sequence[Operand], emit: Callable[..., None]) -> None:
         """Call the function for `key`, whose body is `emit(builder, *its arguments)`."""
         key = (key, *(arg.type for arg in args))
+        passed = [_fill_registers(ir, arg) for arg in args] if self._preserving else args
         if key not in self._names:
             self._names[key] = name = f"@outline.{len(self._names)}"
-            parameters = [Operand(f"%a{index}", arg.element, arg.lanes) for index, arg in enumerate(args)]
+            parameters = [Operand(f"%a{index}", arg.element, arg.lanes) for index, arg in enumerate(passed)]
             attributes = f"noinline cold {common_attributes(self._unit.target)}"
             if self._preserving:  # LLVM would clear the upper halves of the registers that it has just restored.
                 features = f"{self._unit.target.feature_text},-vzeroupper"
                 attributes += f' "no_caller_saved_registers" "target-features"="{features}"'
             signature = f"internal void {name}({', '.join(map(str, (BLOCK, *parameters)))}) {attributes}"
             body = Builder(self._unit, signature)
-            emit(body, *parameters)
+            emit(body, *map(partial(_restore, body), parameters, args))
             body.statement("ret void")
             body.finish()
-        ir.statement(f"call void {self._names[key]}({', '.join(map(str, (BLOCK, *args)))})")
+        ir.statement(f"call void {self._names[key]}({', '.join(map(str, (BLOCK, *passed)))})")
 
     def service(self, ir: Builder, name: str, site: Operand | int) -> None:
         """Call one of the services that take a site."""
