@@ -83,6 +83,7 @@ struct Origin {
     OriginKind kind;
     uint32_t number;
     uint32_t writes;
+    uint32_t alignment;  // What generated code takes for granted of the pointer.
 };
 
 // Device addresses that are known to be good. With an unknown origin, it follows the last allocation that was hit.

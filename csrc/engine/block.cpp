@@ -95,7 +95,7 @@ void BlockState::open_windows() {
                 pointer = symbols[origin.number];
             else
                 std::memcpy(&pointer, spec->parameters.data() + origin.number, sizeof pointer);
-            if (pointer == 0) continue;
+            if (pointer == 0 || pointer % origin.alignment != 0) continue;
             std::optional<Region> region = spec->environment->find(pointer);
             exact_windows[index] = region.has_value();
             for (const int64_t distance : kNearby)

@@ -76,6 +76,12 @@ def test_a_misaligned_access_names_its_thread(module):
     assert fault.value.code == cudaemu.cudaError_t.cudaErrorMisalignedAddress
 
 
+def test_a_misaligned_argument_faults(module):
+    data = cudaemu.to_device(np.zeros(400, np.float32))
+    with pytest.raises(cudaemu.CudaError, match="misaligned: 4-byte read"):
+        module["shifted"][1, 256](data.__cuda_array_interface__["data"][0] + 2, np.zeros(256, np.float32))
+
+
 def test_an_overrun_into_another_argument_is_caught(module):
     both = np.zeros(456, np.float32)
     with pytest.raises(cudaemu.CudaError, match="800-byte allocation, landing in another"):

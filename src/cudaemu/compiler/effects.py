@@ -72,6 +72,7 @@ class Access(NamedTuple):
     offset: int = 0
     indices: tuple[Index, ...] = ()
     origin: Origin | None = None
+    aligned: bool = False  # Whenever its origin is.
     variable: Variable | None = None  # Only checked code knows it.
 
     @property

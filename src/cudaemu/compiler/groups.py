@@ -16,7 +16,7 @@ Groups = dict[Value, list[Value]]  # Each access, and the members of its group i
 def _key(access: Value) -> object:
     detail = access.detail
     may_read_only = access.op == "load" and detail.space != "shared"
-    return address_args(access), detail.indices, detail.space, detail.size, detail.origin, may_read_only
+    return address_args(access), detail.indices, detail.space, detail.size, detail.origin, detail.aligned, may_read_only
 
 
 def find_groups(graph: Graph) -> Groups:

@@ -21,6 +21,7 @@ from cudaemu.compiler.layout import call_graph, instructions
 from cudaemu.compiler.llvm import Builder
 from cudaemu.compiler.lowering import lower
 from cudaemu.compiler.passes.addresses import extract_offsets, split_addresses
+from cudaemu.compiler.passes.alignment import prove_alignment
 from cudaemu.compiler.passes.construct import construct_ssa
 from cudaemu.compiler.passes.expand import expand_deferred
 from cudaemu.compiler.passes.flatten import flatten_branches
@@ -63,6 +64,7 @@ def passes(module: syntax.Module, variant: Variant) -> list[Callable[[Graph], No
         flatten_branches,
         two_way_loads,
         trace_origins,
+        *[prove_alignment] * variant.optimised,
         split_addresses,
         simplify,
         extract_offsets,

@@ -150,6 +150,8 @@ class Address:
                 affine.may_misalign += [coefficient] * bool(index.scale % size)
                 if abs(index.scale) > FAR >> 32:
                     affine.guards.append(within(ir, coefficient, -FAR, 2 * FAR))
+        if self.access.aligned:
+            affine.may_misalign.clear()
         affine.anchor = self.terms[0].base
         return affine
 

@@ -13,7 +13,7 @@ from cudaemu.compiler.emit.gang import Checked, Gang
 from cudaemu.compiler.emit.lanes import Lanes, to_vector, varying
 from cudaemu.compiler.emit.local import LocalAccess
 from cudaemu.compiler.emit.patterns import Pattern
-from cudaemu.compiler.emit.scattered import check_each_lane, gather, scatter
+from cudaemu.compiler.emit.scattered import STREAM_AHEAD, check_each_lane, gather, scatter
 from cudaemu.compiler.emit.services import field
 from cudaemu.compiler.llvm import Builder, Operand
 from cudaemu.compiler.ssa import BITS, Value
@@ -129,6 +129,8 @@ def uniform_pointer(address: Address) -> Operand:
 def _load_uniform(address: Address) -> list[Operand]:
     ir, access = address.gang.ir, address.access
     pointer = uniform_pointer(address)
+    if address.gang.lanes == 1 and _walks(address) and address.gang.plan.groups[address.value][0] is address.value:
+        ir.prefetch(ir.offset(pointer, STREAM_AHEAD))
     return [ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access)) for k in range(access.count)]
 
 
@@ -271,16 +273,20 @@ def _prefetch(transfer: Transfer, affine: Affine, start: Operand) -> None:
             gang.ir.prefetch(gang.ir.offset(start, max(PREFETCH_DISTANCE, 2 * length) + line))
 
 
+def _walks(address: Address) -> bool:
+    """Whether to prefetch for threads that each step through memory, from a place fixed before the loop."""
+    loop, (base, *indices) = address.gang.block.loop, address_args(address.value)
+    is_fixed = [not (loop and value.block and value.block in loop) for value in (base, *indices)]
+    return address.gang.variant.prefetch and bool(indices) and not is_fixed[0] and all(is_fixed[1:])
+
+
 def _scattered(transfer: Transfer, parts: list[Operand]) -> Attempt:
     address = transfer.first
     gang, alias, where = address.gang, alias_of(address.access), check_each_lane(address, transfer.length)
-    loop = gang.block.loop
-    walks = loop and all(arg.block not in loop for arg in address_args(address.value)[1:] if arg.block)
-    streams = bool(gang.variant.prefetch and walks and address.access.indices)
 
     def quick() -> list[Operand]:
         if not parts:
-            return gather(gang, where, transfer.element, transfer.count, alias, streams)
+            return gather(gang, where, transfer.element, transfer.count, alias, _walks(address))
         scatter(gang, where, parts, alias)
         return []
 

@@ -57,6 +57,16 @@ def find_runs(places: tuple[Place, ...], native: int, distinct: bool) -> tuple[R
     return tuple(split(0, len(places)))
 
 
+def load_run(ir: Builder, pointer: Operand, element: str, length: int, alias: str) -> Operand:
+    """`length` elements, at the start of a power of two. The bytes after them may not be readable."""
+    width = 1 << (length - 1).bit_length()
+    if length == width:
+        return ir.load(pointer, element, length, alias)
+    half, overlap = width // 2, width - length
+    front, back = (ir.load(ir.offset(pointer, skip, element), element, half, alias) for skip in (0, length - half))
+    return ir.shuffle(front, [*range(half), *range(half + overlap, width), *[-1] * overlap], back)
+
+
 def deinterleave(ir: Builder, vectors: list[Operand]) -> list[Operand]:
     """A power of two of vectors hold records of that many elements. Gives a vector for each element."""
     if len(vectors) == 1:
@@ -122,20 +132,19 @@ class Pattern:
         ir, count = self._ir, self._count
 
         @cache
-        def fetch(row: Row, first: int, lanes: int) -> Operand:
-            return ir.load(ir.offset(locate(row), first, self._element), self._element, lanes, alias)
+        def fetch(row: Row, first: int, length: int) -> Operand:
+            pointer = ir.offset(locate(row), first, self._element)
+            if length == 1:
+                return ir.load(pointer, self._element, 0, alias)
+            return load_run(ir, pointer, self._element, length, alias)
 
         def read(run: Run) -> Operand:
             if run.length == 0:
                 return literal(self._element, 0, len(run.picks))
+            loaded = fetch(run.row, run.first, run.length)
             if run.length == 1:
-                return ir.splat(fetch(run.row, run.first, 0), len(run.picks))
-            picks = [max(pick, 0) for pick in run.picks]
-            if run.length == run.width:
-                return ir.shuffle(fetch(run.row, run.first, run.length), picks)
-            half = run.width // 2  # Two loads that overlap, since the bytes after the run may not be readable.
-            front, back = (fetch(run.row, run.first + skip, half) for skip in (0, run.length - half))
-            return ir.shuffle(front, [pick if pick < half else pick + run.width - run.length for pick in picks], back)
+                return ir.splat(loaded, len(run.picks))
+            return ir.shuffle(loaded, [max(pick, 0) for pick in run.picks])
 
         chunks = []
         for start, lanes in self._chunks():

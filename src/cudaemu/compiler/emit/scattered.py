@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cudaemu.compiler.emit.addressing import FAR, Address, Window, window_of, within
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.lanes import to_vector
-from cudaemu.compiler.emit.patterns import deinterleave, interleave
+from cudaemu.compiler.emit.patterns import deinterleave, interleave, load_run
 from cudaemu.compiler.llvm import Builder, Operand, literal
 from cudaemu.compiler.ssa import BITS
 
@@ -38,7 +38,7 @@ def check_each_lane(address: Address, length: int = 0) -> Scattered:
     room = ir.intrinsic("usub.sat", window.size, literal("i64", (length or size) - 1))
     low, room = (ir.splat(ir.resize(bound, vector.element), gang.lanes) for bound in (window.low, room))
     bad = ir.binary("icmp uge", ir.binary("sub", vector, low), room)
-    if size > 1:
+    if size > 1 and not access.aligned:
         bad = ir.binary("or", bad, ir.binary("icmp ne", ir.binary("and", vector, size - 1), 0))
     return Scattered(ir.none(gang.only_active(bad)), ir.cast("inttoptr", window.to_host, "ptr"), vector, 1)
 
@@ -63,41 +63,40 @@ def _check_indices(address: Address, window: Window, scale: int, length: int) ->
     good = ir.all_of(
         within(ir, before, -FAR << 8, FAR << 9),
         ir.binary("icmp sle", first, last),
-        ir.binary("icmp eq", ir.binary("and", base, access.size - 1), 0),
+        literal("i1", 1) if access.aligned else ir.binary("icmp eq", ir.binary("and", base, access.size - 1), 0),
         ir.none(gang.only_active(ir.binary("icmp ugt", ir.binary("sub", index, least), count))),
     )
     return Scattered(good, window.pointer(ir, base), index, scale)
 
 
-def _records(gang: Gang, element: str, count: int) -> tuple[Operand, int]:
-    """A buffer with a record for each lane, and the elements in a record."""
-    width = 1 << (count - 1).bit_length()
-    return gang.ir.buffer("records", gang.lanes * width * BITS[element] // 8), width
-
-
 def gather(gang: Gang, where: Scattered, element: str, count: int, alias: str, streams: bool) -> list[Operand]:
     """`count` consecutive elements for each lane. With `streams`, lanes are taken to be walking through memory."""
     ir = gang.ir
-    if gang.whole and count == 1 and BITS[element] in (32, 64) and ir.target.vector_bits == 512:
+    if count > 1:
+        return _gather_records(gang, where, element, count, alias, streams)
+    if BITS[element] >= 32 and ir.target.vector_bits == 512:
         return [ir.load_masked(where.at(ir, where.indices), element, gang.active)]
-    index, (buffer, width) = gang.spill("index", where.indices), _records(gang, element, count)
+    index = gang.spill("index", where.indices)
+    return gang.collect([element], lambda lane: [ir.load(where.at(ir, index(lane)), element, 0, alias)])
 
-    def copy(lane: Operand) -> None:
-        pointer = where.at(ir, index(lane))
-        if streams:
-            ir.prefetch(ir.offset(pointer, STREAM_AHEAD))
-        record = ir.load(pointer, element, count if count > 1 else 0, alias)
-        ir.store(ir.offset(buffer, ir.binary("mul", lane, width), element), record, "scratch")
 
-    gang.each_lane(copy)
-    if count == 1:
-        return [ir.load(buffer, element, gang.lanes, "scratch")]
+def _gather_records(gang: Gang, where: Scattered, element: str, count: int, alias: str, streams: bool) -> list[Operand]:
+    """Joined in registers, since a vector cannot be loaded from scalar stores until they have all committed."""
+    ir, indices = gang.ir, where.indices
+    if gang.mask:  # Inactive lanes repeat an active one's load.
+        indices = ir.select(gang.mask, indices, ir.splat(ir.extract(indices, gang.first_active()), gang.lanes))
+    index, width = gang.spill("index", indices), 1 << (count - 1).bit_length()
     step = min(gang.lanes, ir.target.vector_bits // BITS[element])
-    vectors = [
-        ir.load(ir.offset(buffer, at, element), element, step, "scratch") for at in range(0, gang.lanes * width, step)
-    ]
-    chunks = [deinterleave(ir, vectors[at : at + width]) for at in range(0, len(vectors), width)]
-    return [ir.concat([chunk[k] for chunk in chunks]) for k in range(count)]
+    buffers = [gang.result_buffer(k) for k in range(count)]
+    with ir.repeat(gang.lanes, step) as first:
+        pointers = [where.at(ir, index(ir.binary("add", first, lane))) for lane in range(step)]
+        for pointer in pointers[::2] if streams else ():
+            ir.prefetch(ir.offset(pointer, STREAM_AHEAD))
+        records = ir.concat([load_run(ir, pointer, element, count, alias) for pointer in pointers])
+        columns = deinterleave(ir, [ir.slice(records, at, step) for at in range(0, step * width, step)])
+        for buffer, column in zip(buffers, columns, strict=False):
+            ir.store(ir.offset(buffer, first, element), column, "scratch")
+    return [ir.load(buffer, element, gang.lanes, "scratch") for buffer in buffers]
 
 
 def scatter(gang: Gang, where: Scattered, parts: list[Operand], alias: str) -> None:
@@ -107,7 +106,8 @@ def scatter(gang: Gang, where: Scattered, parts: list[Operand], alias: str) -> N
     if count == 1:
         read = gang.spill("value 0", parts[0])
     else:
-        buffer, width = _records(gang, element, count)
+        width = 1 << (count - 1).bit_length()
+        buffer = ir.buffer("records", gang.lanes * width * BITS[element] // 8)
         step = min(gang.lanes, ir.target.vector_bits // BITS[element])
         for start in range(0, gang.lanes, step):
             columns = [ir.slice(parts[min(k, count - 1)], start, step) for k in range(width)]

@@ -52,11 +52,13 @@ class Tables:
         """Accesses with one origin share a window. With none, those do that share a base."""
         origin: Origin | None = access.detail.origin
         writes = access.op != "load"
-        key = (origin or access.args[0], writes)
+        alignment = access.detail.size if access.detail.aligned else 1
+        key = (origin or access.args[0], writes, alignment)
         if key not in self._windows:
             self._windows[key] = len(self._origins)
             kind, number = origin or ("unknown", 0)
-            self._origins.append({"kind": ENUMS["OriginKind"][kind], "number": number, "writes": int(writes)})
+            record: Record = {"kind": ENUMS["OriginKind"][kind], "number": number, "writes": int(writes)}
+            self._origins.append(record | {"alignment": alignment})
         return self._windows[key]
 
     def site(self, value: Value, kind: str = "") -> int:
