@@ -35,9 +35,9 @@ if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
   target_precompile_headers(cudaemu PRIVATE
     <algorithm> <array> <atomic> <chrono> <functional> <map> <memory> <mutex> <optional> <span> <string> <vector>)
 endif()
-# The checker's inner loops rely on the vectoriser.
-file(GLOB vectorized_sources csrc/checks/shadow.cpp csrc/checks/block_accesses.cpp csrc/checks/block_clock.cpp)
-set_source_files_properties(${vectorized_sources} PROPERTIES COMPILE_OPTIONS -O3)
+# Checked kernels spend their time here, so even a development build optimises it.
+file(GLOB hot_sources csrc/checks/shadow.cpp csrc/checks/block_*.cpp)
+set_source_files_properties(${hot_sources} PROPERTIES COMPILE_OPTIONS -O3)
 install(TARGETS cudaemu DESTINATION cudaemu/lib)
 install(FILES csrc/engine/abi.h csrc/engine/address_map.h DESTINATION cudaemu/lib)  # The compiler reads them.
 

@@ -18,7 +18,7 @@ import cudaemu
 from .kernels import WORKLOADS
 from .race import Cudaemu
 
-SECONDS = 2.0  # Of processor time, which lets the tuner settle.
+SECONDS = 1.0  # Of processor time, which lets the tuner settle.
 
 
 class Cost(NamedTuple):

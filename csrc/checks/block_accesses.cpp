@@ -27,11 +27,17 @@ struct Survey {
 // Reads whole vectors of addresses, whatever the inactive lanes hold.
 CUDAEMU_VECTORIZED Survey survey(const uint64_t* addresses, uint64_t lanes, uint64_t size) {
     const uint64_t first = std::countr_zero(lanes), last = std::bit_width(lanes) - 1;
+    if (lanes == UINT64_MAX) {
+        Vector differences = {}, expected = (kIndices << std::countr_zero(size)) + addresses[0];
+        for (int64_t lane = 0; lane < 64; lane += kVectorLength, expected += kVectorLength * size)
+            differences |= load_vector(addresses + lane) ^ expected;
+        if (or_of(differences) == 0) return {addresses[0], addresses[63], true, (addresses[0] & (size - 1)) == 0};
+    }
     const uint64_t begin = first / 8 * 8, end = last / 8 * 8 + 8, start = addresses[first] - first * size;
-    uint64_t differences = 0;
-    for (uint64_t lane = begin; lane < end && first != last; ++lane)
-        differences |= (addresses[lane] - start - lane * size) & -(lanes >> lane & 1);
-    if (differences == 0) return {addresses[first], addresses[last], true, (start & (size - 1)) == 0};
+    Vector differences = {}, expected = ((kIndices + begin) << std::countr_zero(size)) + start;
+    for (uint64_t lane = begin; lane < end; lane += kVectorLength, expected += kVectorLength * size)
+        differences |= (load_vector(addresses + lane) ^ expected) & bits_at(lanes, kIndices + lane);
+    if (or_of(differences) == 0) return {addresses[first], addresses[last], true, (start & (size - 1)) == 0};
     uint64_t low = UINT64_MAX, high = 0, bits = 0;
     for (uint64_t lane = begin; lane < end; ++lane) {
         const uint64_t active = -(lanes >> lane & 1);
@@ -162,10 +168,12 @@ void BlockChecker::access(uint32_t number) {
     const abi::Site& site = site_of(probe);
     const uint32_t size = size_of(site);
     if (probe.tail) note_tail(probe);
-    const auto visit_group = [&](uint32_t first, uint64_t mask, const Survey& found) {
+    const auto visit_group = [&](uint32_t first, uint64_t mask, const Survey& found) __attribute__((always_inline)) {
         for (uint32_t member = number; member < number + probe.group && found.aligned; ++member) {
             const uint64_t offset = offset_of(block_.code->probes[member]);
-            visit(member, {first, mask, found.low + offset, found.high + offset + size, found.consecutive});
+            const Lanes lanes{first, mask, found.low + offset, found.high + offset + size, found.consecutive};
+            const Target& last = instructions_[member].target;
+            last.holds(lanes.low, lanes.high) ? visit_in(last, member, lanes) : visit_elsewhere(member, lanes);
         }
     };
     for (uint32_t first = 0; first < block_.code->lanes; first += 64) {
@@ -188,12 +196,11 @@ void BlockChecker::access(uint32_t number) {
     if (probe.strong && site.kind != abi::SiteKind::load && wants_ordering()) release(probe);
 }
 
-void BlockChecker::visit(uint32_t number, Lanes lanes) {
+void BlockChecker::visit_elsewhere(uint32_t number, const Lanes& lanes) {
     Instruction& instruction = instructions_[number];
     if (!instruction.is_ready) prepare(number);
     Target& target = instruction.target;
-    if (target.holds(lanes.low, lanes.high)) [[likely]]
-        return visit_in(target, number, lanes);
+    if (target.holds(lanes.low, lanes.high)) return visit_in(target, number, lanes);
 
     const abi::Probe& probe = block_.code->probes[number];
     const abi::Site& site = site_of(probe);
@@ -240,6 +247,8 @@ void BlockChecker::visit_in(const Target& target, uint32_t number, const Lanes& 
         }
     }
 
+    const bool is_set = lanes.high - target.base <= variable.set_until.load(std::memory_order_relaxed);
+    if (is_set && !carries_unset_ && !probe.switch_number) return;
     if (kind != abi::SiteKind::store) check_values(target, number, lanes);
     if (kind != abi::SiteKind::load && variable.starts_unset) note_store(target, number, lanes);
 

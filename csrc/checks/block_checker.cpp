@@ -1,5 +1,6 @@
 #include "checks/block_checker.h"
 
+#include <algorithm>
 #include <cstring>
 #include <sstream>
 
@@ -15,6 +16,8 @@ using engine::kWarpSize;
 // The keys of the barriers' logs lie above every shared address.
 constexpr uint64_t kBarrierKeys = uint64_t{1} << 32, kClusterKey = kBarrierKeys + engine::kBarrierCount;
 
+constexpr unsigned kLongestFunction = 1000;  // In lines.
+
 // nvcc names a function's own variable "_ZZ6kernelE4tile".
 std::string source_name(const std::string& symbol) {
     const std::string name = demangle(symbol);
@@ -24,12 +27,19 @@ std::string source_name(const std::string& symbol) {
 
 // The compiler merges the last store of an early return with the kernel's own, so only the source can tell the two
 // apart. Without the source, any thread may have returned.
-bool may_return_before(engine::Frame frame) {
+bool may_return_early(engine::Frame frame) {
     if (frame.text().empty()) return true;
-    for (; frame.line > 0; --frame.line) {
-        const std::string text = frame.text(), code = text.substr(0, text.find("//"));
-        if (code.find("return") != code.npos) return true;
-        if (code.find("__global__") != code.npos) break;
+    const auto code = [&] {
+        const std::string text = frame.text();
+        return text.substr(0, text.find("//"));
+    };
+    const auto has = [](const std::string& text, const char* word) { return text.find(word) != text.npos; };
+    const unsigned line = frame.line;
+    while (frame.line > 1 && !has(code(), "__global__") && !has(code(), "__device__")) --frame.line;
+    for (int64_t depth = 0; (depth > 0 || frame.line <= line) && frame.line < line + kLongestFunction; ++frame.line) {
+        const std::string text = code();
+        if (has(text, "return;")) return true;
+        depth += std::ranges::count(text, '{') - std::ranges::count(text, '}');
     }
     return false;
 }
@@ -77,7 +87,7 @@ void BlockChecker::list_variables() {
         "the " + std::to_string(block_.dynamic_shared) + " bytes of dynamic shared memory");
 }
 
-void BlockChecker::begin_block() {
+[[gnu::noinline]] void BlockChecker::begin_block() {
     clock_.begin_block({block_.ctaid_x, block_.ctaid_y, block_.ctaid_z});
     if (!block_.cluster.empty()) {
         shared_->forget_accesses();
@@ -169,7 +179,7 @@ void BlockChecker::report_divergence(Visit waiting, Visit other) {
     const bool also_waits = other.probe->kind == abi::ProbeKind::arrive;
     if (!wanted(Kind::barrier_divergence) || !is_new(also_waits ? *waiting.probe : *other.probe, 0)) return;
     const Actor first = actor(*waiting.probe, waiting.thread), second = actor(*other.probe, other.thread);
-    if (!also_waits && (may_return_before(first.frames().back()) || may_return_before(second.frames().back()))) return;
+    if (!also_waits && std::ranges::any_of(first.frames(), may_return_early)) return;
     report_here({Kind::barrier_divergence,
                  also_waits ? "threads of one block wait at different __syncthreads calls"
                             : "some threads of a block wait at a __syncthreads that others go past",

@@ -95,7 +95,7 @@ class BlockChecker final : public engine::BlockObserver, Judge {
     Target find_target(abi::Space space, uint64_t address);
     Target shared_target(uint64_t address, uint64_t space_base);
     void access(uint32_t number);
-    void visit(uint32_t number, Lanes lanes);
+    void visit_elsewhere(uint32_t number, const Lanes& lanes);
     void visit_in(const Target& target, uint32_t number, const Lanes& lanes);
     void check_values(const Target& target, uint32_t number, const Lanes& lanes);
     void note_store(const Target& target, uint32_t number, const Lanes& lanes);
@@ -125,7 +125,7 @@ class BlockChecker final : public engine::BlockObserver, Judge {
     std::deque<Variable> variables_;  // By address.
 
     // Since the last barrier.
-    engine::WarpMasks arrived_{};
+    std::array<uint32_t, engine::kWarpSize> arrived_{};  // By warp.
     Visit first_arrival_, first_in_tail_;
     View cluster_view_;
 

@@ -166,6 +166,8 @@ std::string BlockChecker::locate(const abi::Probe& probe, int64_t offset) const 
 void BlockChecker::report_unset(const Target& target, const abi::Probe& probe, uint32_t lane, uint64_t offset,
                                 const char* fate) {
     if (!is_new(probe, kUnset)) return;
+    // CUB reads past the valid items of its own tiles on purpose, and discards what it computes from them.
+    if (target.owner && is_in_library(actor(probe, thread_at(lane)).frames().front())) return;
     Finding finding{Kind::uninitialized,
                     "byte " + std::to_string(offset - target.variable->begin) + " of " + target.variable->description +
                         " is " + fate + ", but nothing has set it",

@@ -16,13 +16,14 @@ using Cell = uint64_t;
 
 constexpr unsigned kThreadBits = 10, kSourceBits = 16, kStampShift = kThreadBits + kSourceBits;
 constexpr Cell kThreadMask = (1 << kThreadBits) - 1, kWarpMask = kThreadMask & ~Cell{31};
+constexpr Cell kSourceMask = ((1 << kSourceBits) - 1) << kThreadBits;
 
 inline Cell cell_of(Stamp stamp, uint32_t source = 0, uint32_t thread = 0) {
     return stamp << kStampShift | source << kThreadBits | thread;
 }
 inline Stamp stamp_of(Cell cell) { return cell >> kStampShift; }
 inline uint32_t thread_of(Cell cell) { return cell & kThreadMask; }
-inline uint32_t source_number(Cell cell) { return cell >> kThreadBits & ((1 << kSourceBits) - 1); }
+inline uint32_t source_number(Cell cell) { return (cell & kSourceMask) >> kThreadBits; }
 
 // The earlier accesses that are plainly ordered before the present one, in a form that vectors can test.
 struct Frontier {

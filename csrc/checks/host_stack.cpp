@@ -110,6 +110,11 @@ std::vector<void*> return_addresses() {
 
 }  // namespace
 
+bool is_in_library(const Frame& frame) {
+    return std::ranges::any_of(std::array{"/cccl/", "/include/cub/", "/include/thrust/"},
+                               [&](const char* folder) { return frame.file.find(folder) != frame.file.npos; });
+}
+
 void set_stack_source(StackSource source) { stack_source = source; }
 
 HostStack HostStack::here() {
@@ -138,7 +143,7 @@ std::vector<Frame> HostStack::frames() const {
     });
     if (stub != frames.rend() && stub.base() != frames.end()) frames.erase(frames.begin(), stub.base() + 1);
     std::erase_if(frames, [](const Frame& frame) {
-        return base_name(frame.file).starts_with("cuda_runtime") || frame.function == "_start";
+        return base_name(frame.file).starts_with("cuda_runtime") || frame.function == "_start" || is_in_library(frame);
     });
     return frames;
 }

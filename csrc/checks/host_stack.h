@@ -12,6 +12,9 @@ namespace cudaemu::checks {
 using StackSource = std::string (*)();
 void set_stack_source(StackSource source);
 
+// Whether this is in Thrust, CUB or libcu++.
+bool is_in_library(const engine::Frame& frame);
+
 // Cheap to take. Its source lines are looked up only for a report.
 class HostStack {
   public:

@@ -19,7 +19,7 @@ constexpr uint64_t kHost = 0;
 // Beyond these, the oldest finished work that the host has not waited for is forgotten.
 constexpr size_t kMostOperations = 4096, kMostChunks = 8192;
 
-constexpr Stamp kLastStamp = (Stamp{1} << (64 - kStampShift)) - 2 * Chunk::kSize;
+constexpr Stamp kLastStamp = (Stamp{1} << (63 - kStampShift)) - 2 * Chunk::kSize;
 
 uint64_t time_in(const VectorClock& clock, uint64_t timeline) {
     const auto found = clock.find(timeline);
@@ -264,6 +264,12 @@ void finish_operation(const Command& command) {
     const OperationPtr operation = all.present_run(command);
     if (!operation) return;
     operation->finished = true;
+    // A host function may have waited for the program, so what follows it also follows all that the host has seen.
+    if (command.kind() == CommandKind::host)
+        for (const auto& [queued, entry] : all.pending)
+            for (const OperationPtr& later : entry.runs)
+                if (!later->first && operation->serial <= time_in(later->clock, operation->timeline))
+                    all.join(later->clock, all.host);
     all.pending[&command].runs.pop_front();
     if (all.pending[&command].runs.empty()) all.pending.erase(&command);
 }

@@ -87,6 +87,7 @@ class Shadow {
 
     Cell* cells(Layer& layer, unsigned record);
     void split(uint64_t first_word, uint64_t end_word);
+    uint64_t touch_plain_words(const Touch& touch, uint64_t lanes, uint64_t start, const uint64_t* offsets);
     void touch_unit(const Touch& touch, Layer& layer, uint64_t unit, uint32_t lane, Judge& judge);
 
     const uint64_t size_;

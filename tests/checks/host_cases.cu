@@ -146,6 +146,16 @@ CASE(host_function_reports) {
   sink = pinned[3000];
 }
 
+// case: held_by_host_function none
+CASE(held_by_host_function) {
+  static std::atomic<bool> released;
+  cudaLaunchHostFunc(first, [](void *) { while (!released) {} }, nullptr);
+  add<<<N / 256, 256, 0, first>>>(b, a);
+  fill<<<N / 256, 256, 0, second>>>(a);
+  cudaStreamSynchronize(second);
+  released = true;
+}
+
 // case: managed_set_by_host none
 CASE(managed_set_by_host) {
   for (int i = 0; i < N; i++) managed[i] = i;

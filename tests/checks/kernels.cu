@@ -320,6 +320,21 @@ __global__ KERNEL(returns_early_with_result) {
   out[T] = s[63 - T];
 }
 
+// case: returns_early_in_loop 1x128 none
+__global__ KERNEL(returns_early_in_loop) {
+  __shared__ int s[128];
+  s[T] = in[T];
+  for (int half = 64; half > 0; half /= 2) {
+    __syncthreads();
+    if (T >= half) {
+      out[T] = s[T];
+      return;
+    }
+    s[T] += s[T + half];
+  }
+  out[0] = s[0];
+}
+
 // case: mask_leaves_lanes_out 1x32 barrier-divergence
 __global__ KERNEL(mask_leaves_lanes_out) { out[T] = __shfl_sync(0xffff, in[T], 0); } // <-- here
 
