@@ -6,24 +6,28 @@ import pytest
 import cudaemu
 
 SOURCE = """
-__global__ void rank_in_bucket(const int* buckets, int* ranks, int* counts, int n) {
+#include <cooperative_groups.h>
+namespace cg = cooperative_groups;
+
+__global__ void sort_into_buckets(const int* buckets, int* sorted, int* ends, int n, int count) {
     for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x) {
         int bucket = buckets[i];
-        if (bucket >= 5) continue;
-        unsigned peers = __match_any_sync(__activemask(), bucket);
-        int before = __popc(peers & ((1u << threadIdx.x % 32) - 1)), base = 0;
-        if (before == 0) base = atomicAdd(&counts[bucket], __popc(peers));
-        ranks[i] = __shfl_sync(peers, base, __ffs(peers) - 1) + before;
+        if (bucket < count) {
+            auto peers = cg::labeled_partition(cg::coalesced_threads(), bucket);
+            int base = 0;
+            if (peers.thread_rank() == 0) base = atomicAdd(&ends[bucket], peers.size());
+            sorted[peers.shfl(base, 0) + peers.thread_rank()] = i;
+        }
     }
 }
 """
 
 
-@pytest.mark.parametrize("variant", ["full-w16", "full-w32", "full-w64"])
+@pytest.mark.parametrize("variant", ["full-64x1x1-w16", "full-64x1x1-w32"])
 def test_lanes_that_meet_through_the_engine_keep_their_mask(variant, monkeypatch):
     monkeypatch.setenv("CUDAEMU_VARIANT", variant)
     buckets = np.random.default_rng(0).integers(0, 10, 1000, dtype=np.int32)
-    ranks, counts = np.zeros_like(buckets), np.zeros(5, np.int32)
-    cudaemu.compile(SOURCE)["rank_in_bucket"][3, 128](buckets, ranks, counts, buckets.size)
-    for bucket in range(5):
-        assert sorted(ranks[buckets == bucket]) == list(range(np.count_nonzero(buckets == bucket)))
+    result, ends = np.full((5, 1000), -1, np.int32), np.arange(0, 5000, 1000, dtype=np.int32)
+    cudaemu.compile(SOURCE)["sort_into_buckets"][3, 64](buckets, result, ends, buckets.size, 5)
+    for bucket, row in enumerate(result):
+        assert sorted(row[row >= 0]) == np.flatnonzero(buckets == bucket).tolist()

@@ -42,9 +42,8 @@ def call_service(ir: Builder, name: str, result: str, *args: Operand) -> Operand
 
 
 def _size(operand: Operand) -> int:
-    return (64 if operand.element == "ptr" else BITS.get(operand.element) or int(operand.element[1:])) * (
-        operand.lanes or 1
-    )
+    element = "i64" if operand.element == "ptr" else operand.element
+    return (BITS.get(element) or int(element[1:])) * (operand.lanes or 1)
 
 
 def _is_in_vector_registers(operand: Operand) -> bool:
