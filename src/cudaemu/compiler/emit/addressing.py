@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
 from dataclasses import field as dataclass_field
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from cudaemu.compiler import shapes
@@ -21,6 +23,7 @@ from cudaemu.compiler.shapes import Pattern
 from cudaemu.compiler.ssa import BITS, Value
 
 FAR = 1 << 40  # Offsets and coefficients stay below this, so that sums of them cannot overflow.
+SHORTEST_RUN = 8
 MAX_STRIDE_STEPS = 1 << 16
 
 
@@ -107,6 +110,17 @@ class Address:
 
         site = literal("i32", self.gang.tables.site(self.value))
         self.gang.outline((service, indices), [site, self.offset, *self.terms, *data], emit)
+
+    def usual_run(self) -> int:
+        """How many neighbouring lanes are contiguous when the whole copy's bets hold; 0 if too few to matter."""
+        usual = [shape for arg in address_args(self.value) if (shape := self.gang.plan.whole[arg])]
+        if len(usual) < len(self.terms):
+            return 0
+        offsets = _scaled_sum(tuple(s.offsets for s in usual), (1, *(index.scale for index in self.access.indices)))
+        places = _places(offsets, tuple(stride for shape in usual for stride in shape.strides), 1, self.gang.lanes)
+        breaks = [n for n, (a, b) in enumerate(pairwise(places), 1) if not a or b != (a[0], a[1] + self.access.size)]
+        run = math.gcd(self.gang.lanes, *breaks)
+        return run if run >= SHORTEST_RUN else 0
 
     def affine(self) -> Affine | None:
         """The addresses as a pattern, leaving out the access's offset; None if they follow none."""

@@ -13,7 +13,7 @@ from cudaemu.compiler.emit.gang import Checked, Gang
 from cudaemu.compiler.emit.lanes import Lanes, to_vector, varying
 from cudaemu.compiler.emit.local import LocalAccess
 from cudaemu.compiler.emit.patterns import Pattern
-from cudaemu.compiler.emit.scattered import STREAM_AHEAD, check_each_lane, gather, scatter
+from cudaemu.compiler.emit.scattered import STREAM_AHEAD, check_each_lane, gather, move_runs, scatter
 from cudaemu.compiler.emit.services import field
 from cudaemu.compiler.llvm import Builder, Operand
 from cudaemu.compiler.ssa import BITS, Value
@@ -284,7 +284,13 @@ def _scattered(transfer: Transfer, parts: list[Operand]) -> Attempt:
     address = transfer.first
     gang, alias, where = address.gang, alias_of(address.access), check_each_lane(address, transfer.length)
 
+    size = address.access.size
+    has_masked_moves = size >= 4 or gang.ir.target.vector_bits == 512
+    run = address.usual_run() if transfer.count == 1 and has_masked_moves and size % where.scale == 0 else 0
+
     def quick() -> list[Operand]:
+        if run:
+            return move_runs(gang, where, run, transfer.element, parts[0] if parts else None, alias)
         if not parts:
             return gather(gang, where, transfer.element, transfer.count, alias, _walks(address))
         scatter(gang, where, parts, alias)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import NamedTuple
 
 from cudaemu.compiler.emit.addressing import FAR, Address, Window, window_of, within
 from cudaemu.compiler.emit.gang import Gang
 from cudaemu.compiler.emit.lanes import to_vector
 from cudaemu.compiler.emit.patterns import deinterleave, interleave, load_run
-from cudaemu.compiler.llvm import Builder, Operand, literal
+from cudaemu.compiler.llvm import Builder, Operand, literal, literals
 from cudaemu.compiler.ssa import BITS
 
 STREAM_AHEAD = 4096
@@ -78,6 +79,45 @@ def gather(gang: Gang, where: Scattered, element: str, count: int, alias: str, s
         return [ir.load_masked(where.at(ir, where.indices), element, gang.active)]
     index = gang.spill("index", where.indices)
     return gang.collect([element], lambda lane: [ir.load(where.at(ir, index(lane)), element, 0, alias)])
+
+
+def _in_step(gang: Gang, where: Scattered, run: int, size: int) -> tuple[list[Operand], Operand]:
+    """Where each run of lanes would start, going by its middle lane, and the active lanes that agree."""
+    ir, step = gang.ir, size // where.scale
+    middles = [ir.extract(where.indices, at + run // 2) for at in range(0, gang.lanes, run)]
+    if where.indices.element == "i32":  # So that an index which agrees has not wrapped around to do so.
+        middles = [ir.binary("smin", ir.binary("smax", middle, -(1 << 30)), 1 << 30) for middle in middles]
+    ramps = literals(where.indices.element, [(lane % run - run // 2) * step for lane in range(gang.lanes)])
+    expected = ir.binary("add", ir.concat([ir.splat(middle, run) for middle in middles]), ramps)
+    pointers = [ir.offset(where.at(ir, middle), -(run // 2) * size) for middle in middles]
+    return pointers, gang.only_active(ir.binary("icmp eq", where.indices, expected))
+
+
+def move_runs(gang: Gang, where: Scattered, run: int, element: str, part: Operand | None, alias: str) -> list[Operand]:
+    """Store `part`, or load, for lanes that lost a bet. Most are contiguous even so: only the others go one by one."""
+    ir = gang.ir
+    pointers, agreeing = _in_step(gang, where, run, BITS[element] // 8)
+    masks = [ir.slice(agreeing, at, run) for at in range(0, gang.lanes, run)]
+    strays = copy(gang)
+    strays.enter(gang.block, ir.binary("xor", gang.active, agreeing))
+    if part:
+        with ir.unless(ir.none(strays.active), likely=False):
+            scatter(strays, where, [part], alias)
+        for k, (pointer, mask) in enumerate(zip(pointers, masks, strict=True)):
+            ir.store(pointer, ir.slice(part, k * run, run), alias, mask)
+        return []
+    loaded = ir.concat([ir.load_masked(pointer, element, mask) for pointer, mask in zip(pointers, masks, strict=True)])
+    result, numbers = ir.alloca(element, gang.lanes), literals("i8", range(gang.lanes))
+    ir.store(result, loaded)
+    index = gang.spill("index", where.indices)
+
+    def fill_in(lane: Operand) -> None:
+        is_this = ir.binary("icmp eq", numbers, ir.splat(ir.resize(lane, "i8"), gang.lanes))
+        value = ir.splat(ir.load(where.at(ir, index(lane)), element, 0, alias), gang.lanes)
+        ir.store(result, ir.select(is_this, value, ir.load(result, element, gang.lanes)))
+
+    strays.each_lane(fill_in)
+    return [ir.load(result, element, gang.lanes)]
 
 
 def _gather_records(gang: Gang, where: Scattered, element: str, count: int, alias: str, streams: bool) -> list[Operand]:
