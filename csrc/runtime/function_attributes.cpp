@@ -215,6 +215,8 @@ void FunctionAttributes::set(int device, FunctionAttribute attribute, int value)
             chosen.cluster_policy = value;
             return;
         default:
+            // Libraries probe for the attributes of newer drivers.
+            require(attribute <= FunctionAttribute::cluster_policy);
             throw Error(cudaErrorInvalidValue,
                         "function attribute " + std::to_string(static_cast<int>(attribute)) + " cannot be set");
     }

@@ -27,7 +27,7 @@ def line_of_the_bug(script):
 def test_numba(cli):
     script = SCRIPTS / "with_numba.py"
     done = cli("exec", "--", sys.executable, script)
-    assert len(done.stdout.splitlines()) == 3, done.stderr
+    assert len(done.stdout.splitlines()) == 4, done.stderr
     assert "out-of-bounds" in done.stderr
     assert line_of_the_bug(script) in done.stderr
     assert "CUDA_ERROR_ILLEGAL_ADDRESS" in done.stderr

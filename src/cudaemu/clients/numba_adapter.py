@@ -8,7 +8,7 @@ from typing import Any
 
 from cuda.core import Linker, ObjectCode
 from numba.cuda import dispatcher
-from numba.cuda.cudadrv import driver
+from numba.cuda.cudadrv import driver, nvvm
 
 from cudaemu.compiler import wire
 from cudaemu.toolchain import nvcc_flags
@@ -23,16 +23,29 @@ def adapt() -> None:
     compile_kernel = dispatcher._Kernel.__init__
 
     @functools.wraps(compile_kernel)
-    def compile_with_lines(*arguments: Any, **options: Any) -> None:
+    def compile_with_lines(kernel: Any, *arguments: Any, **options: Any) -> None:
         """So that a fault names the Python line."""
         if not (options.get("lineinfo") or options.get("debug")):
             # Numba cannot describe every type. An error of the kernel's own is raised by the second attempt.
             with contextlib.suppress(Exception):
-                compile_kernel(*arguments, **options | {"lineinfo": True})
-                return
-        compile_kernel(*arguments, **options)
+                compile_kernel(kernel, *arguments, **options | {"lineinfo": True})
+                # nvJitLink cannot optimise Numba's line information together with NVRTC's.
+                if not (options.get("lto") and kernel._codelibrary._linking_files):
+                    return
+        compile_kernel(kernel, *arguments, **options)
 
     dispatcher._Kernel.__init__ = compile_with_lines
+    compile_ir = nvvm.compile_ir
+
+    @functools.wraps(compile_ir)
+    def compile_linkable_ir(modules: str | list[str], **options: Any) -> Any:
+        """Helpers that Numba has cached may still have lines. nvJitLink refuses them unless marked as NVRTC's are."""
+        if "gen-lto" in options:
+            texts = [modules] if isinstance(modules, str) else modules
+            modules = [text.replace('i32 2, !"Debug Info Version"', 'i32 1, !"Debug Info Version"') for text in texts]
+        return compile_ir(modules, **options)
+
+    nvvm.compile_ir = compile_linkable_ir
 
 
 def _complete(linker: Any) -> Any:

@@ -47,6 +47,20 @@ cudaemu.compile("__global__ void negate(float* x) { x[threadIdx.x] *= -1; }")["n
 assert np.array_equal(transposed.copy_to_host()[0], -matrix.T[0])
 print("cudaemu's kernel on Numba's array")
 
+source = cuda.CUSource('extern "C" __device__ int cube(int* result, int x) { *result = x * x * x; return 0; }')
+cube = cuda.declare_device("cube", "int32(int32)", link=source)
+
+
+@cuda.jit
+def cubes(array):
+    array[cuda.threadIdx.x] = cube(cuda.threadIdx.x)
+
+
+powers = cuda.device_array(10, np.int32)
+cubes[1, 10](powers)
+assert np.array_equal(powers.copy_to_host(), np.arange(10) ** 3)
+print("a function in C++")
+
 
 @cuda.jit
 def overrun(array):
