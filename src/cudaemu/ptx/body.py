@@ -90,7 +90,8 @@ class _BodyParser:
 
     def _scopes_with_labels(self, statements: list[_Statement], first_line: int) -> list[Scope]:
         """The scope that follows each brace. Labels are declared in advance, since branches go forwards too."""
-        stack, scopes = [self._reader.scope], []
+        stack = [self._reader.scope]
+        scopes: list[Scope] = []
         for index, statement in enumerate(statements):
             label, brace = statement[2], statement[7]
             try:
