@@ -13,16 +13,19 @@
 namespace cudaemu::engine {
 namespace {
 
-// About how long optimising takes.
-constexpr uint64_t kCompileTime = 12'000'000, kCompileTimePerOperation = 300'000;
+// About how long optimising takes, in nanoseconds.
+uint64_t compile_estimate(uint64_t operations) { return 12'000'000 + (200'000 + 150 * operations) * operations; }
 
-// A compile is due when the kernel's running time, times this, covers all compiles so far and that one.
-constexpr uint64_t kFirstPayback = 4, kPayback = 2;
+// The compile time that a kernel has earned by running. A little comes easily, since the cache keeps what it buys.
+// Beyond that, the first optimised variant must be likely to pay for itself, and the others gain far less.
+uint64_t compile_budget(uint64_t spent, bool first) {
+    return first ? std::min(8 * spent, 500'000'000 + spent) : std::min(4 * spent, 1'500'000'000 + spent / 8);
+}
 
 // A race ends after enough heats to outvote the noise, or sooner if they are long.
 constexpr size_t kEnoughHeats = 40, kFewestHeats = 3;
 constexpr uint64_t kEnoughTime = 2'000'000, kLongTime = 40'000'000;
-constexpr double kLeastStepTime = 2;  // Of one turn of a loop in quick code, allowing that bounds overstate the turns.
+constexpr double kLeastStepTime = 1;  // Of one turn of a loop in quick code, allowing that bounds overstate the turns.
 constexpr int32_t kLeastPointerTop = 0x4000;
 constexpr double kWinningRatio = 0.98;
 
@@ -66,7 +69,7 @@ void Tuner::load() {
     if (best_) return;
     const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick" + mode_, true));
     candidates_ = {"first"};
-    next_compile_time_ = kCompileTime + kCompileTimePerOperation * quick->operations;
+    next_compile_time_ = compile_estimate(quick->operations);
     best_ = quick;
 }
 
@@ -111,7 +114,7 @@ void Tuner::improve(uint64_t expected) {
         settled_ = true;
         return;
     }
-    if ((spent_ + expected) * (tried_ == 0 ? kFirstPayback : kPayback) < compile_time_ + next_compile_time_) return;
+    if (compile_budget(spent_ + expected, tried_ == 0) < compile_time_ + next_compile_time_) return;
 
     const uint64_t start = now();
     const abi::KernelCode* code = nullptr;
