@@ -6,25 +6,29 @@ import random
 import re
 
 import numpy as np
+from compiler.random_kernels import INPUT_WORDS, Kernel
 
 import cudaemu
-from compiler.random_kernels import INPUT_WORDS, Kernel
 from cudaemu.compiler import pipeline
 from cudaemu.compiler.instructions.table import all_rows
 from cudaemu.ptx.errors import PtxError
 from cudaemu.ptx.parser import parse
 
 ROUNDS = int(os.environ.get("CUDAEMU_FUZZ_ROUNDS", "300"))
-OPERANDS = """%r0 %r1 %t %wide %in %mine %p !%p %p|%p %r1|%p _ 0 1 -1 33 4096 0x7fffffffffffffff 0f7FC00000 1.5 %tid.x %clock64
-    [%in] [%wide+4] [%r0] [tile] [words+40] [input] [0] tile words input again generated {%r0,%r1} {%r0,%r1,%r2,%r3}
-    {%wide,%wide} {%p} (%r0) [%in,{%r0}]""".split()  # noqa: SIM905
+REGISTERS = ["%r0", "%r1", "%t", "%wide", "%in", "%mine", "%p"]
+OPERANDS = [
+    *REGISTERS,
+    *("!%p", "%p|%p", "%r1|%p", "_", "0", "1", "-1", "33", "4096", "0x7fffffffffffffff", "0f7FC00000", "1.5", "%tid.x"),
+    *("[%in]", "[%wide+4]", "[%r0]", "[tile]", "[words+40]", "[input]", "[0]", "[%in,{%r0}]", "%clock64", "(%r0)"),
+    *("tile", "words", "input", "again", "generated", "{%r0,%r1}", "{%r0,%r1,%r2,%r3}", "{%wide,%wide}", "{%p}"),
+]
 GUARD = 1024
 
 
 def any_instruction(generator, rows):
     row = generator.choice(rows)
     modifiers = [generator.choice(slot.choices) for slot in row.slots if not slot.optional or generator.random() < 0.2]
-    operands = generator.choices(generator.choice([OPERANDS, OPERANDS[:7]]), k=generator.randrange(6))
+    operands = generator.choices(generator.choice([OPERANDS, REGISTERS]), k=generator.randrange(6))
     return f"{'.'.join([row.opcode, *modifiers])} {', '.join(operands)};"
 
 
