@@ -293,7 +293,9 @@ def _scattered(transfer: Transfer, parts: list[Operand]) -> Attempt:
             return move_runs(gang, where, run, transfer.element, parts[0] if parts else None, alias)
         if not parts:
             return gather(gang, where, transfer.element, transfer.count, alias, _walks(address))
-        scatter(gang, where, parts, alias)
+        depends_on_data = not all(term.shape for term in address.terms)
+        appends = gang.variant.prefetch and gang.whole and depends_on_data and address.access.space == "global"
+        scatter(gang, where, parts, alias, appends)
         return []
 
     return where.good, quick

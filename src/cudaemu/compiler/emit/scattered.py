@@ -13,6 +13,7 @@ from cudaemu.compiler.llvm import Builder, Operand, literal, literals
 from cudaemu.compiler.ssa import BITS
 
 STREAM_AHEAD = 4096
+APPEND_AHEAD, LANES_PER_RUN = 192, 8
 
 
 class Scattered(NamedTuple):
@@ -139,8 +140,11 @@ def _gather_records(gang: Gang, where: Scattered, element: str, count: int, alia
     return [ir.load(buffer, element, gang.lanes, "scratch") for buffer in buffers]
 
 
-def scatter(gang: Gang, where: Scattered, parts: list[Operand], alias: str) -> None:
-    """Later lanes go first, so that the lowest lane wins, as on a GPU."""
+def scatter(gang: Gang, where: Scattered, parts: list[Operand], alias: str, appends: bool = False) -> None:
+    """Later lanes go first, so that the lowest lane wins, as on a GPU.
+
+    With `appends`, runs of lanes are taken to be adding to lists, as in a radix sort, so what follows them is fetched.
+    """
     ir, element, count = gang.ir, parts[0].element, len(parts)
     index = gang.spill("index", where.indices)
     if count == 1:
@@ -157,4 +161,6 @@ def scatter(gang: Gang, where: Scattered, parts: list[Operand], alias: str) -> N
         def read(lane: Operand) -> Operand:
             return ir.load(ir.offset(buffer, ir.binary("mul", lane, width), element), element, count, "scratch")
 
+    for lane in range(0, gang.variant.used_lanes, LANES_PER_RUN) if appends else ():
+        ir.prefetch(ir.offset(where.at(ir, index(literal("i64", lane))), APPEND_AHEAD))
     gang.each_lane(lambda lane: ir.store(where.at(ir, index(lane)), read(lane), alias), descending=True)
