@@ -1,6 +1,6 @@
 """What the checker costs on each workload, as multiples of an unchecked run's time and memory.
 
-python -m bench.checker [FOLDER or FOLDER/NAME...] prints them with their geometric means.
+CUDAEMU_THREADS=1 python -m bench.checker [FOLDER or FOLDER/NAME...] prints them with their geometric means.
 """
 
 import contextlib

@@ -48,6 +48,17 @@ CUDAEMU_VECTORIZED Survey survey(const uint64_t* addresses, uint64_t lanes, uint
     return {low, high, false, (bits & (size - 1)) == 0};
 }
 
+// Where neighbouring lanes go to one place, the first and the last stand for the rest.
+uint64_t without_repeats(const uint64_t* addresses, uint64_t lanes) {
+    const uint32_t first = std::countr_zero(lanes);
+    if (!(lanes >> first & 2) || addresses[first] != addresses[first + 1]) return lanes;
+    uint64_t repeats = 0;
+    for (uint32_t lane = first + 1, end = std::bit_width(lanes); lane < end; ++lane)
+        repeats |= uint64_t{addresses[lane] == addresses[lane - 1]} << lane;
+    repeats &= lanes & lanes << 1;
+    return lanes & ~(repeats & repeats >> 1);
+}
+
 uint32_t size_of(const abi::Site& site) { return site.element_size * site.element_count; }
 uint64_t offset_of(const abi::Probe& probe) { return static_cast<int32_t>(probe.offset); }
 
@@ -240,10 +251,9 @@ void BlockChecker::visit_in(const Target& target, uint32_t number, const Lanes& 
         if (lanes.consecutive && first_lane != last_lane) {
             variable.shadow->touch_run(touch, lanes.mask, lanes.low - target.base - first_lane * touch.size, *this);
         } else {
-            // Where all lanes go to one place, two stand for the rest. But plain stores may differ in their values.
-            const bool same_place = lanes.high - lanes.low == touch.size && touch.record != kWrite;
-            const uint64_t ends = uint64_t{1} << first_lane | uint64_t{1} << last_lane;
-            variable.shadow->touch_each(touch, same_place ? ends : lanes.mask, start, addresses, *this);
+            // Plain stores to one place may differ in their values, so each counts.
+            const uint64_t telling = touch.record == kWrite ? lanes.mask : without_repeats(addresses, lanes.mask);
+            variable.shadow->touch_each(touch, telling, start, addresses, *this);
         }
     }
 
