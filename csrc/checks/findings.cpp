@@ -74,7 +74,7 @@ std::string quoted(std::string_view text) {
 void append_item(std::string& list, const std::string& item) { list += (list.empty() ? "" : ", ") + item; }
 
 std::string as_json(engine::Dim3 index) {
-    return '[' + std::to_string(index.x) + ", " + std::to_string(index.y) + ", " + std::to_string(index.z) + "]";
+    return "[" + std::to_string(index.x) + ", " + std::to_string(index.y) + ", " + std::to_string(index.z) + "]";
 }
 
 std::string as_json(const Party& party, const std::vector<engine::Frame>& frames) {

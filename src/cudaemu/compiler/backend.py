@@ -16,8 +16,8 @@ _FOREIGN = {
     "arm": Target("aarch64-unknown-linux-gnu", "generic", frozenset({"neon", "fp-armv8"})),
 }
 
-llvm.initialize_all_targets()
-llvm.initialize_all_asmprinters()
+llvm.initialize_native_target()
+llvm.initialize_native_asmprinter()
 llvm.initialize_native_asmparser()
 
 
@@ -25,6 +25,8 @@ llvm.initialize_native_asmparser()
 def find_target(name: str) -> Target:
     """One of variant.FOREIGN_TARGETS, or this machine."""
     if name:
+        llvm.initialize_all_targets()
+        llvm.initialize_all_asmprinters()
         return _FOREIGN[name]
     features = llvm.get_host_cpu_features()
     present, missing = (frozenset(f for f, found in features.items() if found == wanted) for wanted in (True, False))
