@@ -68,4 +68,5 @@ def test_the_driver_is_loaded_only_for_those_who_ask():
 
 def test_a_sitecustomize_of_the_users_still_runs(cli, tmp_path):
     (tmp_path / "sitecustomize.py").write_text("print('customised')")
-    assert cli("exec", "--", sys.executable, "-c", "", PYTHONPATH=tmp_path).stdout.endswith("customised\ncustomised\n")
+    done = cli("exec", "--", sys.executable, "-c", "", PYTHONPATH=tmp_path, PYTHONUNBUFFERED=1)
+    assert done.stdout == "customised\n" * 2  # Once for cudaemu's own Python, and once for the command.

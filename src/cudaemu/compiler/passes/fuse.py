@@ -102,6 +102,8 @@ def _fuse(product: Value, use: _Use) -> Value:
     def signed(x: Value, negative: bool) -> Value:
         if not negative:
             return x
+        if x.type == "double":  # Its NaN comes out as it went in, whether or not LLVM folds the negation away.
+            return ops.select(ops.fcmp("uno", x, x), x, ops.fneg(x))
         return negate_halves(x, type=options_of(total)["type"]) if total.op == "deferred" else ops.fneg(x)
 
     subtracts = _fusable_operation(total) == "sub"
