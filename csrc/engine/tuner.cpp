@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <sstream>
+#include <utility>
 
 #include "engine/block.h"
 #include "engine/clock.h"
@@ -19,7 +20,7 @@ uint64_t compile_estimate(uint64_t operations) { return 12'000'000 + (200'000 + 
 // The compile time that a kernel has earned by running. A little comes easily, since the cache keeps what it buys.
 // Beyond that, the first optimised variant must be likely to pay for itself, and the others gain far less.
 uint64_t compile_budget(uint64_t spent, bool first) {
-    return first ? std::min(8 * spent, 500'000'000 + spent) : std::min(4 * spent, 1'500'000'000 + spent / 8);
+    return first ? std::min(8 * spent, 500'000'000 + spent) : std::min(2 * spent, 1'500'000'000 + spent / 8);
 }
 
 // A race ends after enough heats to outvote the noise, or sooner if they are long.
@@ -70,7 +71,7 @@ void Tuner::load() {
     const abi::KernelCode* quick = as_code(source_.load(kernel_, "quick" + mode_, true));
     candidates_ = {"first"};
     next_compile_time_ = compile_estimate(quick->operations);
-    best_ = quick;
+    best_ = quick_ = quick;
 }
 
 // The note in the cache holds the winner's number, how many have been tried, the last compile's time, and
@@ -88,7 +89,7 @@ void Tuner::restore() {
     winner_ = winner;
     saved_ = tried_ = tried;
     next_compile_time_ = std::strtoull(note[2].c_str(), nullptr, 10);
-    compile_time_ = tried * next_compile_time_;
+    compile_time_ = (tried - 1) * next_compile_time_;
     settled_ = tried == candidates_.size();
     best_ = code;
 }
@@ -129,11 +130,14 @@ void Tuner::improve(uint64_t expected) {
     for (std::string& candidate : words(code->text + code->candidates)) candidates_.push_back(std::move(candidate));
     {
         const std::lock_guard race(mutex_);
-        unpaired_.clear();
+        tracks_.clear();
         heats_.clear();
         (tried_++ == 0 ? best_ : challenger_) = code;
     }
-    if (!optimised_.exchange(true)) nanoseconds_per_block = 0;
+    if (!optimised_.exchange(true)) {  // Further variants must be earned by optimised code.
+        nanoseconds_per_block = 0;
+        spent_ = compile_time_ = 0;
+    }
     save();
 }
 
@@ -152,25 +156,31 @@ void Tuner::anticipate(std::span<const std::byte> parameters, uint64_t threads) 
     improve(optimised_ ? 0 : static_cast<uint64_t>(std::min(steps * kLeastStepTime, 1e15)));
 }
 
-// A heat is two consecutive runs by one worker, one with each variant, in random order.
+// A heat is a turn for each variant on one worker, in random order. A turn is two runs, of which the first is not
+// timed: it meets what the other variant left in the caches.
 const abi::KernelCode& Tuner::pick(unsigned worker) {
     if (!racing()) return best();
     const std::lock_guard lock(mutex_);
     if (!racing()) return best();
-    if (worker < unpaired_.size() && unpaired_[worker]) return unpaired_[worker]->code == best_ ? *challenger_ : *best_;
+    if (worker < tracks_.size()) {
+        if (tracks_[worker].warm) return *tracks_[worker].warm;
+        if (const auto& earlier = tracks_[worker].unpaired) return earlier->code == best_ ? *challenger_ : *best_;
+    }
     coin_ = coin_ * 6364136223846793005 + 1442695040888963407;
     return coin_ >> 63 ? *challenger_ : *best_;
 }
 
 void Tuner::record(unsigned worker, const abi::KernelCode& code, uint64_t blocks, uint64_t nanoseconds) {
     if (settled()) return;
-    spent_.fetch_add(nanoseconds, std::memory_order_relaxed);
+    if (!optimised_ || &code != quick_) spent_.fetch_add(nanoseconds, std::memory_order_relaxed);
     if (!racing()) return;
     const std::lock_guard lock(mutex_);
     if (!racing() || (&code != best_ && &code != challenger_)) return;
-    if (unpaired_.size() <= worker) unpaired_.resize(worker + 1);
+    if (tracks_.size() <= worker) tracks_.resize(worker + 1);
+    if (std::exchange(tracks_[worker].warm, &code) != &code) return;
+    tracks_[worker].warm = nullptr;
     const Sample sample{&code, static_cast<double>(nanoseconds + 1) / static_cast<double>(blocks), nanoseconds};
-    std::optional<Sample>& earlier = unpaired_[worker];
+    std::optional<Sample>& earlier = tracks_[worker].unpaired;
     if (!earlier || earlier->code == &code) {
         earlier = sample;
         return;

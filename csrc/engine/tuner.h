@@ -48,6 +48,10 @@ class Tuner {
         double per_block;
         uint64_t nanoseconds;
     };
+    struct Track {
+        const abi::KernelCode* warm = nullptr;  // The code that has had the first run of its turn.
+        std::optional<Sample> unpaired;
+    };
     struct Heat {
         double ratio;  // The challenger's time over the champion's.
         uint64_t nanoseconds;
@@ -60,7 +64,7 @@ class Tuner {
 
     CodeSource& source_;
     const std::string kernel_, mode_, shape_;
-    std::atomic<const abi::KernelCode*> best_ = nullptr, challenger_ = nullptr;
+    std::atomic<const abi::KernelCode*> best_ = nullptr, challenger_ = nullptr, quick_ = nullptr;
     const abi::KernelCode* for_debugger_ = nullptr;
     std::atomic<bool> settled_ = false, optimised_ = false;
     std::atomic<uint64_t> spent_ = 0;
@@ -72,7 +76,7 @@ class Tuner {
 
     std::mutex mutex_;  // Guards the race:
     size_t tried_ = 0, winner_ = 0;
-    std::vector<std::optional<Sample>> unpaired_;
+    std::vector<Track> tracks_;  // By worker.
     std::vector<Heat> heats_;
     uint64_t coin_ = 1;
 };

@@ -53,10 +53,11 @@ def _alternatives(plan: Plan) -> Iterator[Variant]:
     accesses = [value for value in plan.graph.values() if value.op in MEMORY_OPS and value.detail.space != "local"]
     scattered = [access for access in accesses if not all(plan.whole[arg] for arg in address_args(access))]
     uneven_loops = any(
-        access.block and access.block.loop and plan.frontiers[access.block.index] for access in scattered
+        plan.splits(block, plan.whole) and block.loop and not all(s in block.loop for s in block.successors)
+        for block in plan.graph.blocks
     )
 
-    if uneven_loops:
+    if uneven_loops and scattered:
         yield replace(first, lanes=1, across=False)
     if traits.uses_barriers or traits.has_loops or first.threads % first.lanes:
         yield replace(first, lanes=min(whole_block, CONSTANTS["MaxLanes"]), across=False)
