@@ -30,6 +30,10 @@ constexpr double kLeastStepTime = 1;  // Of one turn of a loop in quick code, al
 constexpr int32_t kLeastPointerTop = 0x4000;
 constexpr double kWinningRatio = 0.98;
 
+// Compile time grows with the gang's width, with which a candidate's name starts: "w64...".
+uint64_t effort(uint64_t lanes) { return 32 + lanes + lanes * lanes / 256; }
+uint64_t effort(const std::string& candidate) { return effort(std::strtoul(candidate.c_str() + 1, nullptr, 10)); }
+
 const abi::KernelCode* as_code(const void* symbol) { return static_cast<const abi::KernelCode*>(symbol); }
 
 std::vector<std::string> words(const std::string& text) {
@@ -74,7 +78,7 @@ void Tuner::load() {
     best_ = quick_ = quick;
 }
 
-// The note in the cache holds the winner's number, how many have been tried, the last compile's time, and
+// The note in the cache holds the winner's number, how many have been tried, the next compile's likely time, and
 // then the candidates.
 void Tuner::restore() {
     const std::vector<std::string> note = words(source_.recall(kernel_, shape_));
@@ -128,6 +132,8 @@ void Tuner::improve(uint64_t expected) {
     next_compile_time_ = now() - start;
     compile_time_ += next_compile_time_;
     for (std::string& candidate : words(code->text + code->candidates)) candidates_.push_back(std::move(candidate));
+    if (tried_ + 1 < candidates_.size())
+        next_compile_time_ = next_compile_time_ * effort(candidates_[tried_ + 1]) / effort(code->lanes);
     {
         const std::lock_guard race(mutex_);
         tracks_.clear();

@@ -59,7 +59,9 @@ def _alternatives(plan: Plan) -> Iterator[Variant]:
 
     if uneven_loops and scattered:
         yield replace(first, lanes=1, across=False)
-    if traits.uses_barriers or traits.has_loops or first.threads % first.lanes:
+    if scattered and traits.has_loops:
+        yield replace(first, lanes=max(first.lanes // 4, 1))
+    if traits.uses_barriers or first.threads % first.lanes or (traits.has_loops and not scattered):
         yield replace(first, lanes=min(whole_block, CONSTANTS["MaxLanes"]), across=False)
     yield replace(first, lanes=first.lanes * 2 if traits.size > LARGE_KERNEL else first.lanes // 2 or 1)
     yield replace(first, prefetch=False)
@@ -68,7 +70,7 @@ def _alternatives(plan: Plan) -> Iterator[Variant]:
         yield replace(first, bets=False)
     yield replace(first, lanes=first.lanes * 2)
     yield replace(first, lanes=first.lanes // 2 or 1)
-    if scattered or not traits.has_loops:
+    if not traits.has_loops:
         yield replace(first, lanes=first.lanes // 4 or 1)
 
 
