@@ -74,8 +74,8 @@ def _check_indices(address: Address, window: Window, scale: int, length: int) ->
 def gather(gang: Gang, where: Scattered, element: str, count: int, alias: str, streams: bool) -> list[Operand]:
     """`count` consecutive elements for each lane. With `streams`, lanes are taken to be walking through memory."""
     ir = gang.ir
-    if count > 1:
-        return _gather_records(gang, where, element, count, alias, streams)
+    if count > 1 or (gang.whole and BITS[element] == 64):  # The instruction for 64 bits is slower, lane for lane.
+        return _gather_records(gang, where, element, count, alias, streams and count > 1)
     if BITS[element] >= 32 and ir.target.vector_bits == 512:
         return [ir.load_masked(where.at(ir, where.indices), element, gang.active)]
     index = gang.spill("index", where.indices)
