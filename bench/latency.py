@@ -32,6 +32,8 @@ class LaunchFromPython:
         self.empty, self.saxpy = module["empty"], module["saxpy"]
         self.host = np.zeros(32, np.float32)
         self.x, self.y = cudaemu.to_device(self.host), cudaemu.to_device(self.host)
+        self.time_empty()  # The first launch of each loads its code.
+        self.time_with_device_arrays()
 
     def time_empty(self):
         self.empty[1, 1]()

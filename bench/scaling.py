@@ -1,11 +1,12 @@
 """How costs grow: with threads, with the size of the data, and with the size of a kernel."""
 
+import ast
 import os
 import resource
+import subprocess
+import sys
 import tempfile
 import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -18,9 +19,11 @@ LARGE = 1 << 24
 
 def apart(function, *arguments):
     """In a new process with an empty cache."""
-    with tempfile.TemporaryDirectory() as cache, ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        pool.submit(os.putenv, "CUDAEMU_CACHE_DIR", cache).result()
-        return pool.submit(function, *arguments).result()
+    call = f"from bench import scaling; print(scaling.{function.__name__}{arguments!r})"
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"CUDAEMU_CACHE_DIR": cache, "OPENBLAS_NUM_THREADS": "1"}
+        printed = subprocess.check_output([sys.executable, "-c", call], cwd=Path(__file__).parents[1], env=environment)
+    return ast.literal_eval(printed.decode())
 
 
 def workload_time(name, threads):

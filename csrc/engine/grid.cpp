@@ -65,6 +65,7 @@ class Grid::State {
     std::atomic<unsigned> workers = 0;
     std::atomic<bool> finished = false;
 
+    std::atomic<bool> has_stalled = false;  // Spares most launches the lock.
     std::mutex mutex;
     std::list<Cluster> stalled;  // Oldest first.
     std::optional<Fault> fault;
@@ -98,7 +99,7 @@ class Grid::State::Turn {
 
   private:
     bool start_more() {
-        if (grid_.in_order && is_full()) return false;
+        if (grid_.has_stalled && is_full()) return false;
         const auto units_in = [&](double time) {
             return per_unit_ > 0 ? static_cast<uint64_t>(time / per_unit_) + 1 : 1;
         };
@@ -152,7 +153,7 @@ class Grid::State::Turn {
     }
 
     bool resume_one() {
-        if (!grid_.in_order) return false;
+        if (!grid_.has_stalled) return false;
         std::list<Cluster> one;
         {
             const std::lock_guard lock(grid_.mutex);
@@ -169,6 +170,7 @@ class Grid::State::Turn {
         done_ += !last_stalled_;
         if (!last_stalled_) return;
         const std::lock_guard lock(grid_.mutex);
+        grid_.has_stalled = true;
         grid_.stalled.splice(grid_.stalled.end(), one);
     }
 
@@ -187,7 +189,8 @@ class Grid::State::Turn {
     double per_unit_;
     std::unique_ptr<BlockState> block_;
     uint64_t time_ = 0, done_ = 0;
-    bool last_stalled_ = false, timed_ = false;
+    bool last_stalled_ = true;  // Or a slow poller could take every turn, and no other block start.
+    bool timed_ = false;
 };
 
 std::shared_ptr<Kernel> make_kernel(CodeSource& source, std::string name) {
@@ -230,7 +233,7 @@ bool Grid::worth_sharing() const {
 
 void Grid::interrupt() { state_->stop = true; }
 
-uint64_t Grid::blocks_started() const { return state_->done * state_->spec.cluster.volume(); }
+uint64_t Grid::blocks_done() const { return state_->done * state_->spec.cluster.volume(); }
 
 const std::optional<Fault>& Grid::fault() const { return state_->fault; }
 

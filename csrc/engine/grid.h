@@ -60,7 +60,7 @@ class Grid {
     // Makes the launch end soon with FaultKind::interrupted. Safe in a signal handler.
     void interrupt();
 
-    uint64_t blocks_started() const;
+    uint64_t blocks_done() const;
 
     // Once finished.
     const std::optional<Fault>& fault() const;

@@ -39,7 +39,7 @@ class Tuner {
     // A block runs to its end on the code that it started with. So optimise now if one looks like taking long.
     void anticipate(std::span<const std::byte> parameters, uint64_t threads);
 
-    // Zero until a launch has ended.
+    // As last measured; zero if the current tier has not been timed.
     std::atomic<float> nanoseconds_per_block = 0;
 
   private:

@@ -167,7 +167,7 @@ class LaunchWork final : public Work, public engine::Environment {
 
     void show_progress() {
         const auto& kernel = dynamic_cast<const Function&>(*source.launch.kernel);
-        line_.show(kernel.name(), grid_.blocks_started(), source.binding.grid.volume());
+        line_.show(kernel.name(), grid_.blocks_done(), source.binding.grid.volume());
     }
 
     // At once, since a host that polls for the kernel's result would otherwise wait in silence.

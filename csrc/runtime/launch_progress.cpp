@@ -35,10 +35,9 @@ bool LaunchProgress::due() {
     return next != 0 && isatty(STDERR_FILENO);
 }
 
-void LaunchProgress::show(std::string_view kernel, uint64_t blocks_started, uint64_t blocks) {
+void LaunchProgress::show(std::string_view kernel, uint64_t blocks_done, uint64_t blocks) {
     const std::string line = "cudaemu: " + std::to_string((now() - start_) / 1000) + " s, block " +
-                             std::to_string(blocks_started) + " of " + std::to_string(blocks) + " in " +
-                             demangle(kernel);
+                             std::to_string(blocks_done) + " of " + std::to_string(blocks) + " in " + demangle(kernel);
     shown_ = true;
     // A line that wrapped could not be erased.
     std::fprintf(stderr, "%s%.*s", kEraseLine, terminal_width() - 1, line.c_str());

@@ -12,7 +12,7 @@ class LaunchProgress {
     // Any worker may call this between time slices. True once a second after the first two, if stderr is a terminal.
     bool due();
 
-    void show(std::string_view kernel, uint64_t blocks_started, uint64_t blocks);
+    void show(std::string_view kernel, uint64_t blocks_done, uint64_t blocks);
 
     // Leaves nothing behind.
     void erase();

@@ -94,3 +94,19 @@ def test_a_pointer_just_before_its_allocation_may_index_from_one(module):
     address = data.__cuda_array_interface__["data"][0]
     module["shifted"][1, 256](address - 4, out)
     np.testing.assert_array_equal(out, values[np.arange(256) % 200])
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_a_generic_pointer_sees_a_store_to_the_local_array_that_it_points_at(variant, monkeypatch):
+    monkeypatch.setenv("CUDAEMU_VARIANT", variant)
+    module = cudaemu.compile("""
+    __global__ void alias(int* global, int* out, int k) {
+        int own[8] = {1, 2, 3, 4, 5, 6, 7, 8};
+        int* p = threadIdx.x & 1 ? own : global + 8 * threadIdx.x;
+        int a = p[0];
+        own[k] = 50;
+        out[threadIdx.x] = a + p[1];
+    }""")
+    out = np.zeros(64, np.int32)
+    module["alias"][1, 64](np.full(512, 10, np.int32), out, 1)
+    assert out.tolist() == [20, 51] * 32

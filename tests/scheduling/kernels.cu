@@ -177,3 +177,26 @@ __global__ void load_matrix_past_the_end(int *out) {
   asm volatile("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%0}, [%1];"
                : "=r"(out[threadIdx.x]) : "r"(shared(tile) + threadIdx.x % 8 * 16));
 }
+
+__global__ void poll_through_a_leader(int *out) {
+  __shared__ int seen;
+  if (threadIdx.x >= 32) {
+    if (threadIdx.x == 32) atomicExch(out, 7);
+    return;
+  }
+  do {
+    __syncwarp();
+    if (threadIdx.x == 0) seen = atomicAdd(out, 0);
+    __syncwarp();
+  } while (!seen);
+  out[1 + threadIdx.x] = seen;
+}
+
+// Each poll costs milliseconds, and only the last block can end the wait.
+__global__ void work_between_polls(int *out) {
+  if (blockIdx.x == gridDim.x - 1) atomicExch(out, 1);
+  unsigned x = threadIdx.x;
+  while (atomicAdd(out, 0) == 0)
+    for (int k = 0; k < 4000; k++) x = x * x + k;
+  out[1 + blockIdx.x] = 1 + (x == 0x12345678);
+}

@@ -40,6 +40,14 @@ def test_blocks_wait_for_later_blocks_with_plain_loads(module):
     assert out.tolist() == list(range(10, 0, -1))
 
 
+def test_a_warp_polls_through_its_leader(module):
+    assert run(module["poll_through_a_leader"], 1, 64, 33).tolist() == [7] * 33
+
+
+def test_slow_pollers_do_not_keep_later_blocks_from_starting(module):
+    assert run(module["work_between_polls"], 12, 256, 13).tolist() == [1] * 13
+
+
 def test_shuffles_meet_from_different_callers_and_iterations(module):
     t = np.arange(64)
     source = t // 32 * 32 + (t + 1) % 32

@@ -19,6 +19,8 @@ _BUNDLE_MAGIC = b"\x7fcudaemu"
 
 
 def adapt() -> None:
+    if not hasattr(driver, "_Linker"):
+        raise ImportError("cudaemu runs Numba's kernels through numba-cuda 0.30: pip install 'numba-cuda>=0.30,<0.31'")
     driver._Linker.complete = _complete
     compile_kernel = dispatcher._Kernel.__init__
 

@@ -37,23 +37,29 @@ def find_bundles(graph: Graph, groups: Groups) -> Groups:
     """Loads, or stores, of a group that cover consecutive bytes and can be made at once: a struct's fields, say."""
     unbroken: list[list[Value]] = []
     for block in graph.blocks:
-        open_runs: dict[tuple[bool, Value, str, int], list[Value]] = {}
+        open_runs: dict[Value, list[Value]] = {}  # By the first access of their group.
         for value in block.body:
-            if value.op not in MEMORY_OPS or value.detail.space == "local":
+            if value.op not in MEMORY_OPS:
                 continue
-            access = value.detail
-            key = (access.space == "shared", groups[value][0], value.op, access.element_size)
-            for other in [other for other in open_runs if other != key]:
-                may_overlap = other[0] == key[0] or "generic" in (access.space, other[1].detail.space)
-                if access.order or (may_overlap and (other[2], value.op) != ("load", "load")):
+            access, first = value.detail, groups[value][0]
+            for other, run in list(open_runs.items()):
+                if access.order or (other is not first and _must_keep_order(value, run[0])):
                     del open_runs[other]
-            if access.order:
-                open_runs.pop(key, None)
+            if access.order or access.space == "local":
                 continue
-            if key not in open_runs:
-                unbroken.append(open_runs.setdefault(key, []))
-            open_runs[key].append(value)
+            if any(
+                (v.op, v.detail.element_size) != (value.op, access.element_size) for v in open_runs.get(first, [])[:1]
+            ):
+                del open_runs[first]
+            if first not in open_runs:
+                unbroken.append(open_runs.setdefault(first, []))
+            open_runs[first].append(value)
     return {member: bundle for run in unbroken for bundle in _consecutive(run) if len(bundle) > 1 for member in bundle}
+
+
+def _must_keep_order(a: Value, b: Value) -> bool:
+    spaces = {a.detail.space, b.detail.space}
+    return (len(spaces) == 1 or "generic" in spaces) and (a.op, b.op) != ("load", "load")
 
 
 def _consecutive(run: list[Value]) -> Iterator[list[Value]]:

@@ -131,6 +131,9 @@ def _load_uniform(address: Address) -> list[Operand]:
     pointer = uniform_pointer(address)
     if address.gang.lanes == 1 and _walks(address) and address.gang.plan.groups[address.value][0] is address.value:
         ir.prefetch(ir.offset(pointer, STREAM_AHEAD))
+    if access.order and access.count > 1:  # Programs rely on a flag and its value arriving together.
+        together = ir.load(pointer, access.type, access.count, volatile=True)
+        return [ir.extract(together, k) for k in range(access.count)]
     return [ir.load(ir.offset(pointer, k, access.type), access.type, 0, alias_of(access)) for k in range(access.count)]
 
 

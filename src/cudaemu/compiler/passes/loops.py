@@ -41,6 +41,9 @@ def mark_polling(graph: Graph) -> None:
         deciding = backward_slice(block.condition for block in blocks if block.condition)
         # With a barrier in the loop, one thread may watch and tell the others through plain shared memory.
         relays = any(effect.op == "barrier" for effect in effects)
+        if not relays and any(map(_observes_others, watchers)):  # Or a thread may tell its warp, or itself.
+            written = {effect.detail.space for effect in effects if effect.op == "store"} - {"global"}
+            relays = any(e.op == "load" and e in deciding and e.detail.space in written for e in effects)
         if watcher := next((value for value in watchers if relays or value in deciding), None):
             poll = Value("poll", "void", (), "loop")
             # With no state and nothing but shared loads, it goes round again until its cluster writes something.
