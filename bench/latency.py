@@ -27,6 +27,8 @@ def run(source, **variables):
 
 
 class LaunchFromPython:
+    number = 20_000
+
     def setup(self):
         module = cudaemu.compile(SOURCE)
         self.empty, self.saxpy = module["empty"], module["saxpy"]

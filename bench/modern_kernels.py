@@ -61,7 +61,7 @@ class BesideNumpy:
     def setup_cache(self):
         return {job: {"cudaemu": ours, "numpy": theirs} for job, ours, theirs in (*libraries(), *kernels())}
 
-    def track(self, times, job, runner):
+    def track_seconds(self, times, job, runner):
         return times[job][runner]
 
 

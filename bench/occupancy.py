@@ -32,6 +32,8 @@ def header_sweep(device, rows):
 
 
 class Query:
+    number = 100_000
+
     def setup(self):
         self.kernel = cudaemu.compile("__global__ void scale(float* x) { x[threadIdx.x] *= 2; }")["scale"]
         cudaemu.cudaFuncGetAttributes(self.kernel)

@@ -24,5 +24,5 @@ class RuntimeCosts:
         output = subprocess.check_output([sys.executable, "-m", "cudaemu", "run", PROGRAM], text=True)
         return {name: float(value) for name, value in map(str.split, output.splitlines())}
 
-    def track(self, costs, cost):
+    def track_cost(self, costs, cost):
         return costs[cost]
