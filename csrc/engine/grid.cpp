@@ -1,5 +1,6 @@
 #include "engine/grid.h"
 
+#include <cmath>
 #include <list>
 #include <mutex>
 #include <utility>
@@ -16,7 +17,7 @@ namespace {
 
 // In nanoseconds.
 constexpr uint64_t kTimeSlice = 2'000'000;
-constexpr double kLongestRun = 100'000, kShortestRun = 2'000;  // Of blocks that a worker takes at once.
+constexpr double kLongestRun = 100'000, kShortestRun = 6'000;  // Of blocks that a worker takes at once.
 constexpr double kTooShortToShare = 4'000;
 
 Dim3 index_in(Dim3 size, uint64_t rank) {
@@ -82,7 +83,10 @@ class Grid::State::Turn {
     ~Turn() {
         recycle(std::move(block_));
         grid_.done += done_;
-        if (timed_) grid_.tuner.nanoseconds_per_block.store(static_cast<float>(per_unit_), std::memory_order_relaxed);
+        // Every worker reads this at every launch, so a needless store costs them all a cache miss.
+        std::atomic<float>& known = grid_.tuner.nanoseconds_per_block;
+        if (timed_ && std::abs(per_unit_ - known.load(std::memory_order_relaxed)) > per_unit_ / 3)
+            known.store(static_cast<float>(per_unit_), std::memory_order_relaxed);
     }
 
     // True if there may be more to do.

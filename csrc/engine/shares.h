@@ -28,14 +28,15 @@ class Shares {
     }
 
     // At most `most` numbers; none if all are taken. A share's last numbers go out in ever smaller spans, down to
-    // `least`, so that workers finish together.
+    // `least`, so that workers finish together. A short share stays whole: its memory is in its owner's cache.
     Span take(unsigned worker, uint64_t least, uint64_t most) {
         for (unsigned step = 0; step < count_; ++step) {
             Share& from = share((worker + step) % count_);
             const uint64_t seen = from.next.load(std::memory_order_relaxed);
             if (seen >= from.end) continue;
-            uint64_t size = std::min(std::max((from.end - seen) / 2, least), most);
-            if (size > kRounding) size -= size % kRounding;
+            const uint64_t left = from.end - seen;
+            uint64_t size = std::min(left < 2 * least ? left : left / 2, most);
+            if (size > kRounding && size < left) size -= size % kRounding;
             const uint64_t begin = from.next.fetch_add(size, std::memory_order_relaxed);
             if (begin < from.end) return {begin, std::min(begin + size, from.end)};
         }
