@@ -267,13 +267,26 @@ def _prefetch(transfer: Transfer, affine: Affine, start: Operand) -> None:
     """Streams of whole lines are fetched ahead: the processor's own prefetcher stops at each page."""
     gang, access = transfer.first.gang, transfer.first.access
     length = affine.offsets.high + transfer.length
-    if not gang.variant.prefetch or access.space == "shared" or affine.strides or affine.offsets.low:
+    if not gang.variant.prefetch or access.space == "shared" or affine.offsets.low:
+        return
+    if affine.strides:
+        _prefetch_tile(transfer, affine, start, length)
         return
     stream = (address_args(transfer.first.value), access.offset // length)
     if gang.lanes * transfer.length <= length <= gang.lanes * CACHE_LINE // 2 and stream not in gang.prefetched:
         gang.prefetched.add(stream)
         for line in range(0, length, CACHE_LINE):
             gang.ir.prefetch(gang.ir.offset(start, max(PREFETCH_DISTANCE, 2 * length) + line))
+
+
+def _prefetch_tile(transfer: Transfer, affine: Affine, start: Operand, length: int) -> None:
+    """A tile's rows are too many streams for the processor to follow. The next blocks' tiles lie to the right."""
+    gang = transfer.first.gang
+    if gang.block.loop or not gang.plan.traits.uses_barriers or not CACHE_LINE <= length <= 4 * CACHE_LINE:
+        return
+    for row in dict.fromkeys(place[0] for place in affine.places(gang, 1) if place):
+        for line in range(0, length, CACHE_LINE):
+            gang.ir.prefetch(gang.ir.offset(affine.locate(gang.ir, start, row), 2 * length + line))
 
 
 def _walks(address: Address) -> bool:
