@@ -67,7 +67,8 @@ def test_concurrent_runs_with_a_cache_that_cannot_be_made(folder, tmp_path):
 
 
 def test_a_program_from_nvidias_nvcc_runs_under_exec(folder, cli):
-    libraries = f"-Xlinker={toolkit_libraries() / 'libcudart.so.13'}"
+    (folder / "nvidia-cudart.so").symlink_to(toolkit_libraries() / "libcudart.so.13")  # -Xlinker splits at spaces.
+    libraries = "-Xlinker=nvidia-cudart.so"
     build = [tool("nvcc"), "mäin 1.cu", "-Imy include", "-cudart=none", "-cudadevrt=none", libraries, "-o", "stock"]
     subprocess.run(build, cwd=folder, check=True)
     done = cli("exec", "--", "./stock", "-h", cwd=folder)
