@@ -98,7 +98,6 @@ class Plan(Divergence):
 
         phis = [self.set_of(block.phis) for block in blocks]
         defined = [self.set_of(block.body) for block in blocks]
-        self.live_through = [0] * len(blocks)  # At the end of the block, and beyond the phis of its successors.
         self.live_out = on_edges
         changed = True
         while changed:
@@ -106,8 +105,7 @@ class Plan(Divergence):
             for block in reversed(blocks):
                 index = block.index
                 for successor in block.successors:
-                    self.live_through[index] |= self.live_in[successor.index] & ~phis[successor.index]
-                self.live_out[index] |= self.live_through[index]
+                    self.live_out[index] |= self.live_in[successor.index] & ~phis[successor.index]
                 if added := self.live_out[index] & ~defined[index] & ~self.live_in[index]:
                     self.live_in[index] |= added
                     changed = True
