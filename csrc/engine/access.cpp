@@ -5,6 +5,7 @@
 
 #include "engine/address_map.h"
 #include "engine/debugger.h"
+#include "runtime/error.h"
 
 namespace cudaemu::engine {
 namespace {
@@ -14,8 +15,6 @@ constexpr uint32_t kWord = sizeof(uint32_t);
 bool fits(uint64_t address, uint64_t size, uint64_t low, uint64_t length) {
     return size <= length && address - low <= length - size;
 }
-
-std::string bytes(uint64_t count) { return std::to_string(count) + (count == 1 ? " byte" : " bytes"); }
 
 std::string describe(const Place& place, const Request& request) {
     const char* verb = place.site.kind == abi::SiteKind::atomic ? "atomic" : request.writes ? "write" : "read";
@@ -31,9 +30,9 @@ std::string describe(const Place& place, const Request& request) {
 }
 
 std::string outside(int64_t offset, uint64_t size, const std::string& what) {
-    if (offset < 0) return bytes(-offset) + " before the start of " + what;
+    if (offset < 0) return byte_count(-offset) + " before the start of " + what;
     if (static_cast<uint64_t>(offset) <= size) return "just past the end of " + what;
-    return bytes(offset - size) + " past the end of " + what;
+    return byte_count(offset - size) + " past the end of " + what;
 }
 
 HostBytes in_shared(const Place& place, const Request& request, uint32_t address) {
@@ -45,7 +44,7 @@ HostBytes in_shared(const Place& place, const Request& request, uint32_t address
     const uint64_t begin = owner->code->shared_begin, size = owner->shared_limit() - begin;
     if (fits(address, request.size, begin, size)) return {static_cast<std::byte*>(owner->shared) + address};
     std::string where =
-        outside(static_cast<int32_t>(address - begin), size, "the block's " + bytes(size) + " of shared memory");
+        outside(static_cast<int32_t>(address - begin), size, "the block's " + byte_count(size) + " of shared memory");
     if (size == 0) where += "; give its size as the launch's third argument: <<<grid, block, bytes>>>";
     out_of_bounds(place, request, where);
 }
@@ -55,7 +54,7 @@ HostBytes in_local(const Place& place, const Request& request, uint32_t address)
     if (!fits(address, request.size, 0, block.local_size))
         out_of_bounds(place, request,
                       outside(static_cast<int32_t>(address), block.local_size,
-                              "the thread's " + bytes(block.local_size) + " of local memory"));
+                              "the thread's " + byte_count(block.local_size) + " of local memory"));
     if (place.site.kind == abi::SiteKind::atomic)
         place.fail(FaultKind::invalid_address_space, "invalid-address-space",
                    "an atomic on a thread's local memory; atomics work on global and shared memory only");
@@ -182,7 +181,7 @@ void move_lanes(BlockState& block, const abi::Site& site) {
 HostBytes resolve(const Place& place, const Request& request) {
     if (request.address % request.size != 0)
         place.fail(FaultKind::misaligned_address, "misaligned",
-                   describe(place, request) + " at an address that is " + bytes(request.address % request.size) +
+                   describe(place, request) + " at an address that is " + byte_count(request.address % request.size) +
                        " past a multiple of " + std::to_string(request.size));
     const bool generic = request.space == abi::Space::generic;
     const auto offset = static_cast<uint32_t>(request.address);

@@ -81,6 +81,8 @@ cudaError_t report_current_exception() noexcept {
 
 void fail_at_exit() { failing_process = getpid(); }
 
+std::string byte_count(uint64_t count) { return std::to_string(count) + (count == 1 ? " byte" : " bytes"); }
+
 std::string hex(uint64_t value) {
     char text[19];
     std::snprintf(text, sizeof text, "0x%" PRIx64, value);

@@ -83,5 +83,6 @@ cudaError_t report_current_exception() noexcept;
 void fail_at_exit();
 
 std::string hex(uint64_t value);
+std::string byte_count(uint64_t count);
 
 }  // namespace cudaemu

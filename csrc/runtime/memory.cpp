@@ -89,8 +89,6 @@ Table& table() {
 // The heap has been counted whole.
 bool takes_device_memory(MemoryKind kind) { return kind < MemoryKind::heap; }
 
-std::string bytes(uint64_t count) { return std::to_string(count) + (count == 1 ? " byte" : " bytes"); }
-
 bool can_reach(const Context& context, const Allocation& allocation) {
     return allocation.context == &context || allocation.host_visible() ||
            context.can_reach(allocation.context->device()) ||
@@ -100,8 +98,8 @@ bool can_reach(const Context& context, const Allocation& allocation) {
 // Where `address` lies in relation to `range`, which is `what`.
 std::string relate(uint64_t address, Range range, const std::string& what) {
     if (range.holds(address)) return "at byte " + std::to_string(address - range.start) + " of " + what;
-    if (address < range.start) return bytes(range.start - address) + " before the start of " + what;
-    return (address == range.end() ? "just" : bytes(address - range.end())) + " past the end of " + what;
+    if (address < range.start) return byte_count(range.start - address) + " before the start of " + what;
+    return (address == range.end() ? "just" : byte_count(address - range.end())) + " past the end of " + what;
 }
 
 std::string relate(uint64_t address, const Allocation& allocation) {
@@ -133,7 +131,7 @@ void check_room(const Table& all, int device, MemoryKind kind, uint64_t size) {
         throw Error(cudaErrorMemoryAllocation);
     if (size > host_memory() - all.host_bytes)
         throw Error(cudaErrorMemoryAllocation,
-                    "cannot allocate " + bytes(size) + ": device memory is kept in this machine's " +
+                    "cannot allocate " + byte_count(size) + ": device memory is kept in this machine's " +
                         std::to_string(host_memory() >> 20) + " MiB, of which allocations hold " +
                         std::to_string(all.host_bytes >> 20));
 }
@@ -260,7 +258,7 @@ std::optional<engine::Region> find_region(const Context& context, uint64_t addre
 
 std::string describe_address(const Context& context, uint64_t address) {
     if (address == 0) return "through a null pointer";
-    if (address < kNullPage) return bytes(address) + " from a null pointer";
+    if (address < kNullPage) return byte_count(address) + " from a null pointer";
     Table& all = table();
     const std::lock_guard lock(all.lock.for_reading());
 

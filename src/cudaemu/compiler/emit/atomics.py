@@ -11,20 +11,11 @@ from cudaemu.compiler.emit.lanes import Lanes, evaluate, varying
 from cudaemu.compiler.emit.memory import alias_of, ordered, uniform_pointer
 from cudaemu.compiler.emit.scattered import check_each_lane
 from cudaemu.compiler.emit.services import field
-from cudaemu.compiler.llvm import Builder, Operand, literal
+from cudaemu.compiler.llvm import Builder, Operand
 from cudaemu.compiler.ssa import BITS, Value
 
-# For the updates whose order does not matter: LLVM's reduction, and the value that changes nothing.
-_REDUCTIONS: dict[str, tuple[str, Callable[[int], int]]] = {
-    "add": ("add", lambda _: 0),
-    "or": ("or", lambda _: 0),
-    "xor": ("xor", lambda _: 0),
-    "and": ("and", lambda _: -1),
-    "umax": ("umax", lambda _: 0),
-    "umin": ("umin", lambda _: -1),
-    "max": ("smax", lambda bits: 1 << bits - 1),
-    "min": ("smin", lambda bits: (1 << bits - 1) - 1),
-}
+# The updates whose order does not matter, and LLVM's reduction for each.
+_REDUCTIONS = {name: name for name in ("add", "or", "xor", "and", "umax", "umin")} | {"max": "smax", "min": "smin"}
 
 
 def _combine(ir: Builder, access: Access, old: Operand, operands: list[Operand]) -> Operand:
@@ -106,8 +97,8 @@ def _at_one_place(address: Address, operands: list[Operand], wanted: bool) -> li
     if access.update.name not in _REDUCTIONS:
         _transact(ir, access, pointer, in_turn)
         return [ir.load(gang.result_buffer(0), access.type, gang.lanes, "scratch")] * wanted
-    reduction, identity = _REDUCTIONS[access.update.name]
-    values = ir.select(gang.active, operands[0], literal(access.type, identity(BITS[access.type]), gang.lanes))
+    reduction = _REDUCTIONS[access.update.name]
+    values = gang.neutral_where_inactive(reduction, operands[0])
     total = ir.call(f"llvm.vector.reduce.{reduction}.{values.mangled}", access.type, 0, values)
     start = _update(ir, access, pointer, [total])
     if wanted:

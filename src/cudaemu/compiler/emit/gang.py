@@ -14,7 +14,7 @@ from cudaemu.compiler.emit.storage import Storage
 from cudaemu.compiler.emit.tables import Tables
 from cudaemu.compiler.llvm import Builder, Operand, literal, literals
 from cudaemu.compiler.plan import Plan
-from cudaemu.compiler.ssa import Block, Value
+from cudaemu.compiler.ssa import BITS, Block, Value
 
 LANE_UNROLL = 8
 
@@ -168,6 +168,12 @@ class Gang:
 
     def only_active(self, condition: Operand) -> Operand:
         return self.ir.binary("and", condition, self.mask) if self.mask else condition
+
+    def neutral_where_inactive(self, op: str, vector: Operand) -> Operand:
+        """Give inactive lanes the value that the integer operation `op` ignores."""
+        sign = 1 << BITS[vector.element] - 1
+        neutral = {"and": -1, "umin": -1, "smax": sign, "smin": sign - 1}.get(op, 0)
+        return self.ir.select(self.active, vector, literal(vector.element, neutral, self.lanes))
 
     def first_active(self) -> Operand | int:
         if self.whole or self.lanes == 1:

@@ -9,18 +9,6 @@ from cudaemu.compiler.emit.services import field
 from cudaemu.compiler.llvm import Builder, Operand, literal, literals
 from cudaemu.compiler.ssa import Value
 
-# The operation of each reduction, and the value that changes nothing.
-_REDUCTIONS = {
-    "add": ("add", 0),
-    "smin": ("smin", 0x7FFFFFFF),
-    "smax": ("smax", 0x80000000),
-    "umin": ("umin", -1),
-    "umax": ("umax", 0),
-    "bit_and": ("and", -1),
-    "bit_or": ("or", 0),
-    "bit_xor": ("xor", 0),
-}
-
 
 def _per_warp(gang: Gang, mask: Operand) -> Operand:
     return gang.ir.bitcast(mask, "i32", gang.lanes // WARP_SIZE)
@@ -61,8 +49,8 @@ def meet(gang: Gang, meeting: Value, members: Lanes, value: Lanes, source: Lanes
         return _shuffle(gang, values, source)
     if kind == "ballot":
         return ir.binary("and", gang.spread(_per_warp(gang, gang.only_active(values))), to_vector(ir, members))
-    op, identity = _REDUCTIONS[kind]
-    values = ir.select(gang.active, values, literal("i32", identity, gang.lanes))
+    op = kind.removeprefix("bit_")
+    values = gang.neutral_where_inactive(op, values)
     for distance in (16, 8, 4, 2, 1):
         values = ir.binary(op, values, ir.shuffle(values, [lane ^ distance for lane in range(gang.lanes)]))
     return values

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -41,7 +41,7 @@ def alias_of(access: Access) -> str:
 def emit_load(gang: Gang, load: Value) -> list[Lanes]:
     address, shape = Address(gang, load), gang.shapes[load]
     with ordered(gang.ir, load.detail):
-        if shape and address.is_uniform and address.access.space != "local" and _is_one_place(address):
+        if shape and _is_one_place(address):
             return [Lanes(shape, (scalar,)) for scalar in _load_uniform(address)]
         return [varying(vector) for vector in _load_lanes(address)]
 
@@ -49,7 +49,7 @@ def emit_load(gang: Gang, load: Value) -> list[Lanes]:
 def emit_store(gang: Gang, store: Value) -> None:
     address, parts = Address(gang, store), [gang.get(arg) for arg in data_args(store)]
     with ordered(gang.ir, store.detail):
-        if address.is_uniform and address.access.space != "local" and _is_one_place(address):
+        if _is_one_place(address):
             ir, lane = gang.ir, gang.first_active()
             _store_uniform(address, [p.base if p.is_uniform else ir.extract(to_vector(ir, p), lane) for p in parts])
         else:
@@ -57,8 +57,11 @@ def emit_store(gang: Gang, store: Value) -> None:
 
 
 def _is_one_place(address: Address) -> bool:
-    """A generic address may be local, and so a different place in each lane."""
-    return address.access.space != "generic" or address.access.origin is not None or address.gang.lanes == 1
+    """A local address is a different place in each lane, and a generic one may be local."""
+    access = address.access
+    if not address.is_uniform or access.space == "local":
+        return False
+    return access.space != "generic" or access.origin is not None or address.gang.lanes == 1
 
 
 def _test_group(address: Address, affine: Affine) -> tuple[list[Operand], Operand]:
@@ -138,10 +141,7 @@ def _load_uniform(address: Address) -> list[Operand]:
 
 
 def _store_uniform(address: Address, scalars: list[Operand]) -> None:
-    _store_scalars(address.gang.ir, address.access, uniform_pointer(address), scalars)
-
-
-def _store_scalars(ir: Builder, access: Access, pointer: Operand, scalars: Sequence[Operand]) -> None:
+    ir, access, pointer = address.gang.ir, address.access, uniform_pointer(address)
     if access.order and len(scalars) > 1:  # Programs rely on a flag and its value arriving together.
         ir.store(pointer, ir.concat([ir.splat(scalar, 1) for scalar in scalars]))
         return
